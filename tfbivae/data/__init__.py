@@ -1,0 +1,1 @@
+"""Reading, ids, splits and batches. Nothing here imports TensorFlow."""

@@ -1,0 +1,36 @@
+"""How a table is to be read."""
+
+import math
+from dataclasses import dataclass
+
+from tfbivae.errors import InputError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The options of `read_interactions`. Every field is JSON.
+
+    A column is given by name or by position from 1, and is found by its name when left out.
+    """
+
+    user_column: str | None = None
+    item_column: str | None = None
+    value_column: str | None = None
+    time_column: str | None = None
+    threshold: float | None = None
+    """The lowest value that counts as a positive. By default anything above zero does."""
+    counts: bool = False
+    """Keep values, added up over repeats of a pair, where otherwise every entry is 1."""
+    min_user_count: int = 1
+    min_item_count: int = 1
+    date_format: str | None = None
+    """A strptime pattern, for dates that can be read in more than one way."""
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not (
+            isinstance(self.threshold, int | float) and math.isfinite(self.threshold)
+        ):
+            raise InputError(f"--threshold must be a number, not {self.threshold!r}.")
+        for side, count in (("user", self.min_user_count), ("item", self.min_item_count)):
+            if not isinstance(count, int) or count < 1:
+                raise InputError(f"--min-{side}-count must be 1 or more, not {count!r}.")
