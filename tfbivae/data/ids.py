@@ -5,9 +5,14 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+
+from tfbivae.data.limits import MAX_ID_LENGTH
+from tfbivae.errors import InputError
 
 # A column of whole numbers with one blank becomes floats in pandas, and is saved as "17850.0".
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0")
+_ROUNDED = re.compile(r"\d(\.\d+)?[eE]\+\d\d")
 
 
 def normalise_one(id_: object) -> str:
@@ -28,3 +33,42 @@ def normalise(ids: object) -> pd.Index:
 def lookup(known: pd.Index, ids: object) -> np.ndarray:
     """The position in `known` of each of a caller's ids, or -1 for one that is not there."""
     return np.asarray(known.get_indexer(normalise(ids)))
+
+
+def encode(column: pa.ChunkedArray, place: str) -> tuple[np.ndarray, pd.Index]:
+    """A column of ids as each row's position (-1 if blank) and the distinct ids.
+
+    Ids are sorted, shorter ones first, so numbers are in order and the order of rows is immaterial.
+    """
+    try:
+        encoded = column.dictionary_encode()
+    except pa.ArrowNotImplementedError:
+        raise InputError(f"{place}: {column.type} cannot be an id. Use text or numbers.") from None
+    written = encoded.chunks[-1].dictionary.to_pylist()  # all chunks share one dictionary
+    if pa.types.is_floating(column.type):
+        exact_below = 2 ** (np.finfo(column.type.to_pandas_dtype()).nmant + 1)
+        written = [
+            "" if np.isnan(id_) else f"{id_:.3e}" if abs(id_) >= exact_below else id_
+            for id_ in written
+        ]
+    names = [normalise_one(id_) for id_ in written]
+    known = sorted(sorted(set(names) - {""}), key=len)
+    _check(known, place)
+    index = pd.Index(known, dtype=str)
+    positions = np.append(index.get_indexer(names), -1).astype(np.int32)
+    codes = [positions[chunk.indices.fill_null(-1).to_numpy()] for chunk in encoded.chunks]
+    return np.concatenate(codes), index
+
+
+def _check(known: list[str], place: str) -> None:
+    for id_ in known:
+        if len(id_) > MAX_ID_LENGTH or "\n" in id_:
+            raise InputError(
+                f"{place}: the id {id_[:40]!r} is not one line of at most {MAX_ID_LENGTH:,} "
+                "characters. Check the choice of column, and look for a quote that never closes."
+            )
+        if "+" in id_ and _ROUNDED.fullmatch(id_):
+            raise InputError(
+                f"{place}: the id {id_} is a rounded number, so different ids may have become one. "
+                "Export the column again, as text."
+            )

@@ -1,7 +1,12 @@
 """How a table is to be read."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
 
 from tfbivae.errors import InputError
 
@@ -11,6 +16,7 @@ class ReadOptions:
     """The options of `read_interactions`. Every field is JSON.
 
     A column is given by name or by position from 1, and is found by its name when left out.
+    A value or time column of "none" is not read.
     """
 
     user_column: str | None = None
@@ -34,3 +40,21 @@ class ReadOptions:
         for side, count in (("user", self.min_user_count), ("item", self.min_item_count)):
             if not isinstance(count, int) or count < 1:
                 raise InputError(f"--min-{side}-count must be 1 or more, not {count!r}.")
+
+    @classmethod
+    def from_mapping(cls, options: Mapping[str, Any]) -> "ReadOptions":
+        """Options by name; None leaves one at its default."""
+        names = [option.name for option in fields(cls)]
+        plain = {}
+        for name, value in options.items():
+            if name not in names:
+                (nearest,) = get_close_matches(name, names, n=1, cutoff=0)
+                raise InputError(f"There is no reading option {name!r}. Did you mean {nearest!r}?")
+            if value is not None:
+                value = value.item() if isinstance(value, np.generic) else value
+                plain[name] = str(value) if name.endswith("_column") else value
+        return cls(**plain)
+
+    def columns(self) -> dict[str, str | None]:
+        """The column asked for in each role."""
+        return {role: getattr(self, f"{role}_column") for role in ("user", "item", "value", "time")}
