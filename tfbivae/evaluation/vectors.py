@@ -18,3 +18,23 @@ class Vectors:
         scores = queries @ self.values.T
         scores += self.bias
         return scores
+
+
+@dataclass(frozen=True)
+class Directions(Vectors):
+    """The same vectors, scored by cosine. One of no length scores 0."""
+
+    inverse_lengths: np.ndarray  # [rows]; kept apart, so that the table is never copied
+
+    @classmethod
+    def of(cls, vectors: Vectors) -> "Directions":
+        return cls(vectors.values, vectors.bias, vectors.spread, _inverse_lengths(vectors.values))
+
+    def scores(self, queries: np.ndarray) -> np.ndarray:
+        scores = (queries * _inverse_lengths(queries)[:, None]) @ self.values.T
+        scores *= self.inverse_lengths
+        return scores
+
+
+def _inverse_lengths(values: np.ndarray) -> np.ndarray:
+    return 1 / np.sqrt(np.maximum(np.einsum("ij,ij->i", values, values), 1e-30))

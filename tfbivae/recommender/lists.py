@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from tfbivae.data.ids import lookup, normalise
 from tfbivae.errors import InputError
 from tfbivae.evaluation.ranking import batches, checked_k, rank
 from tfbivae.evaluation.vectors import Vectors
+from tfbivae.recommender.titles import as_titles, with_titles
 
 _SPREAD_PAIRS = 4096  # pairs whose vectors are gathered at once
 
@@ -74,7 +75,7 @@ def tables(
     """The lists, in the order of the queries, as one or more tables of bounded size."""
     k = min(checked_k(k), len(candidates.ids))
     barred = _barred(candidates.ids, options)
-    titles = None if options.titles is None else _titles(options.titles)
+    titles = None if options.titles is None else as_titles(options.titles)
     random = np.random.default_rng(options.seed)
 
     def draw(values: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -112,9 +113,8 @@ def tables(
         if options.spread:
             spreads = _score_spread(values, spread, row, vectors, listed)
             columns["spread"] = np.where(known[row], spreads, np.nan)
-        if titles is not None:
-            columns["title"] = titles.reindex(columns[candidates.column], fill_value="").array
-        return pd.DataFrame(columns)
+        frame = pd.DataFrame(columns)
+        return frame if titles is None else with_titles(frame, candidates.column, titles)
 
     return map(table, batches(np.arange(len(queries.ids)), k + vectors.values.shape[1] // 8))
 
@@ -137,16 +137,6 @@ def _barred(ids: pd.Index, options: ListOptions) -> np.ndarray | None:
             warn_of_unknown(given[positions < 0], f"id(s) in the {name} list")
             barred[positions[positions >= 0]] = name == "deny"
     return barred
-
-
-def _titles(source: Any) -> pd.Series:
-    if not isinstance(source, Mapping | pd.Series):
-        from tfbivae.data.tables import read_titles  # DuckDB is slow to import
-
-        return read_titles(source)
-    titles = pd.Series(source, dtype=object).dropna().astype(str)
-    titles.index = normalise(titles.index)
-    return titles[~titles.index.duplicated()]
 
 
 def _score_spread(

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,11 @@ from tfbivae import storage
 from tfbivae.data.interactions import Interactions
 from tfbivae.errors import InputError
 from tfbivae.evaluation.scorer import Popularity
-from tfbivae.evaluation.vectors import Vectors
+from tfbivae.evaluation.vectors import Directions, Vectors
 from tfbivae.models.fold_in import FoldIn
-from tfbivae.recommender import queries, saving
+from tfbivae.recommender import explaining, queries, saving
 from tfbivae.recommender.lists import Candidates, ListOptions, tables
+from tfbivae.recommender.titles import as_titles, with_titles
 
 
 @dataclass(eq=False, repr=False)
@@ -84,10 +86,63 @@ class Recommender:
         `history` is a list of item ids; for many people, a dict of such lists or `Interactions`.
         Unknown items are ignored with a warning. With none left, the source is `popular`.
         """
-        chosen = ListOptions(**options)
         names, matrix = queries.histories(history, self.seen)
-        asking = queries.by_history(names, matrix, self._encoder(), self._hides_seen(chosen))
-        return _whole(tables(asking, self._candidates("item"), k, chosen))
+        return self._from_histories(names, matrix, k, ListOptions(**options))
+
+    def users_for(self, items: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
+        """The users most likely to take each item: columns item, user, rank, score, source."""
+        chosen = ListOptions(**options)
+        hide = self._hides_seen(chosen)
+        seen = (lambda rows: self.seen.matrix[:, rows].T.tocsr()) if hide else None
+        asking = queries.by_id("item", items, self.seen.items, self.items, seen)
+        return _whole(tables(asking, self._candidates("user"), k, chosen))
+
+    def similar_items(self, items: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
+        """The nearest items by cosine: columns item, similar_item, rank, score, source."""
+        return self._similar("item", items, k, ListOptions(**options))
+
+    def similar_users(self, users: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
+        """The nearest users by cosine: columns user, similar_user, rank, score, source."""
+        return self._similar("user", users, k, ListOptions(**options))
+
+    def explain(
+        self,
+        user: Any = None,
+        items: Any = None,
+        k: int = 5,
+        *,
+        history: Any = None,
+        titles: Any = None,
+    ) -> pd.DataFrame:
+        """The k items of a user's history, or of a bare one, that raise each of `items` most.
+
+        Columns: item, because, rank, contribution (the fall in the item's score when `because` is
+        taken out of the history). By default the top recommendation is explained.
+        """
+        if (user is None) == (history is None):
+            raise InputError("there must be one history to explain. Pass a user or a history.")
+        if history is None:
+            row = self.seen.matrix[explaining.positions(self.seen.users, user, "user")]
+        else:
+            row = queries.histories(history, self.seen)[1]
+        if row.shape[0] != 1 or not row.nnz:
+            raise InputError("an explanation needs one history with a known item. Pass another.")
+        if items is None and history is None:
+            items = self.recommend(user, 1)["item"]
+        elif items is None:
+            items = self._from_histories(pd.Index([""]), row, 1, ListOptions())["item"]
+        table = explaining.reasons(self._encoder(), row, self._candidates("item"), items, k)
+        return table if titles is None else with_titles(table, "because", as_titles(titles))
+
+    def export(self, directory: str | os.PathLike[str], *, vectors: bool = False) -> Path:
+        """Write the next version of a SavedModel under `directory`, and return its folder.
+
+        With `vectors`, the vector tables are also written as Parquet.
+        """
+        from tfbivae.export import export
+
+        parts = self.seen, self.users, self.items, self.fold_in
+        return export(directory, *parts, repeats=self.repeats, vectors=vectors)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a folder, whole or not at all, in place of any model there."""
@@ -100,6 +155,22 @@ class Recommender:
         if side == "item":
             return Candidates(side, self.seen.items, self.items, lambda: self.popularity)
         return Candidates(side, self.seen.users, self.users, self.seen.user_degrees)
+
+    def _similar(self, side: str, ids: Any, k: int, options: ListOptions) -> pd.DataFrame:
+        if options.spread or options.explore:
+            raise InputError("a cosine has no posterior spread. Leave out spread and explore.")
+        among = self._candidates(side)
+        asking = queries.by_id(
+            side, ids, among.ids, among.vectors, partial(_one_hot, len(among.ids))
+        )
+        among = replace(among, column=f"similar_{side}", vectors=Directions.of(among.vectors))
+        return _whole(tables(asking, among, k, options))
+
+    def _from_histories(
+        self, names: pd.Index, matrix: sparse.csr_array, k: int, options: ListOptions
+    ) -> pd.DataFrame:
+        asking = queries.by_history(names, matrix, self._encoder(), self._hides_seen(options))
+        return _whole(tables(asking, self._candidates("item"), k, options))
 
     def _encoder(self) -> FoldIn:
         if self.fold_in is None:
@@ -121,3 +192,8 @@ def load(path: str | os.PathLike[str], verify: bool = False) -> Recommender:
 
 def _whole(parts: Iterator[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
+
+
+def _one_hot(columns: int, positions: np.ndarray) -> sparse.csr_array:
+    rows = len(positions)
+    return sparse.csr_array((np.ones(rows), positions, np.arange(rows + 1)), (rows, columns))
