@@ -14,6 +14,7 @@ _ITEM = (
     "|song|game|business|venue|recipe|course|content"
 )
 _KEY = "(id|uuid|code|no|number|key|idx|index)?"
+_COUNT = "(play|click|view|listen|purchase)?counts?|plays|clicks|views|purchases"
 _EVENT = (
     "invoice|order|purchase|transaction|sale|event|click|view|visit|review|unixreview|rating"
     "|interaction|created|purchased|ordered|rated|viewed|clicked|watched|played|unix"
@@ -23,8 +24,7 @@ _NAMES = {
     "user": (f"({_USER}){_KEY}", f"({_USER})(name|email)", f"(session|playlist|profile){_KEY}"),
     "item": (f"({_ITEM}){_KEY}", f"({_ITEM})(name|title)"),
     "value": (
-        f"({_ITEM}|{_USER}|order)?(rating|stars|overall|quantity|qty)"
-        "|(play|click|view|listen|purchase)?counts?|plays|clicks|views|purchases",
+        f"({_ITEM}|{_USER}|order)?(rating|stars|overall|quantity|qty)|{_COUNT}",
         "value|weight|score|label|amount|liked|clicked|purchased",
     ),
     "time": (

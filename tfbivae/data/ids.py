@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfbivae.data.limits import MAX_ID_LENGTH
 from tfbivae.errors import InputError
@@ -35,7 +36,9 @@ def lookup(known: pd.Index, ids: object) -> np.ndarray:
     return np.asarray(known.get_indexer(normalise(ids)))
 
 
-def encode(column: pa.ChunkedArray, place: str) -> tuple[np.ndarray, pd.Index]:
+def encode(
+    column: pa.ChunkedArray, place: str, decimal_comma: bool = False
+) -> tuple[np.ndarray, pd.Index]:
     """A column of ids as each row's position (-1 if blank) and the distinct ids.
 
     Ids are sorted, shorter ones first, so numbers are in order and the order of rows is immaterial.
@@ -51,6 +54,8 @@ def encode(column: pa.ChunkedArray, place: str) -> tuple[np.ndarray, pd.Index]:
             "" if np.isnan(id_) else f"{id_:.3e}" if abs(id_) >= exact_below else id_
             for id_ in written
         ]
+    if decimal_comma and all(re.fullmatch(r"\s*(-?\d+,0)?\s*", id_) for id_ in written):
+        written = [id_.replace(",", ".") for id_ in written]
     names = [normalise_one(id_) for id_ in written]
     known = sorted(sorted(set(names) - {""}), key=len)
     _check(known, place)
@@ -58,6 +63,12 @@ def encode(column: pa.ChunkedArray, place: str) -> tuple[np.ndarray, pd.Index]:
     positions = np.append(index.get_indexer(names), -1).astype(np.int32)
     codes = [positions[chunk.indices.fill_null(-1).to_numpy()] for chunk in encoded.chunks]
     return np.concatenate(codes), index
+
+
+def look_alikes(known: pd.Index) -> int:
+    """How many ids differ from another only in letter case or Unicode form."""
+    folded = pc.utf8_lower(pc.utf8_normalize(pa.array(known, pa.string()), "NFKC"))
+    return len(known) - int(pc.count_distinct(folded).as_py())
 
 
 def _check(known: list[str], place: str) -> None:
@@ -69,6 +80,6 @@ def _check(known: list[str], place: str) -> None:
             )
         if "+" in id_ and _ROUNDED.fullmatch(id_):
             raise InputError(
-                f"{place}: the id {id_} is a rounded number, so different ids may have become one. "
-                "Export the column again, as text."
+                f"{place}: the id {id_} is in scientific notation, which can round different ids "
+                "into one. Export the column again, as text."
             )

@@ -33,7 +33,9 @@ class Layout:
     """Runs of spaces, or spaces before quotes, which Arrow would take for content."""
     titles: int
     """Lines with text above the table."""
-    header: list[str] | None
+    has_header: bool
+    names: list[str]
+    """Blank where there is no header, and then without empty columns at the end."""
     width: int
     start: int
     """The byte at which the data begins."""
@@ -70,9 +72,10 @@ def find_layout(path: Path, expected: Sequence[str] = ()) -> Layout:
     padded = separator == " " or (
         quoted and records != list(_records(lines, separator, quoted, skip_spaces=False))
     )
-    header, start = (cells, last) if is_header else (None, first)
+    filled = max(place for row, _, _ in records[at:] for place, cell in enumerate(row, 1) if cell)
+    names, start = (cells, last) if is_header else ([""] * min(filled, len(cells)), first)
     offset, rows = bom + sum(map(len, raw[:start])), int(len(raw) / share)
-    return Layout(path, separator, quoted, padded, at, header, len(cells), offset, rows)
+    return Layout(path, separator, quoted, padded, at, is_header, names, len(cells), offset, rows)
 
 
 def decompressed(file: pa.NativeFile) -> pa.NativeFile:

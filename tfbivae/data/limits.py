@@ -20,9 +20,8 @@ def memory_limit() -> int:
 
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    for path in map(Path, _CGROUP_LIMITS):
-        if path.exists() and (text := path.read_text().strip()).isdigit():
-            limits.append(int(text))
+    written = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
+    limits += map(int, filter(str.isdigit, written))
     return min(limit for limit in limits if limit > 0)
 
 

@@ -76,8 +76,8 @@ def _read(table: Table, options: ReadOptions, need_values: bool) -> Interactions
             time_problem = f"in column {roles['time']!r}, {error}"
     elif len(found := columns.candidates(table.columns, "time")) > 1:
         time_problem = columns.undecided("time", found)
-    rows, users = ids.encode(cells.pop("user"), place("user"))
-    cols, items = ids.encode(cells.pop("item"), place("item"))
+    rows, users = ids.encode(cells.pop("user"), place("user"), table.decimal_comma)
+    cols, items = ids.encode(cells.pop("item"), place("item"), table.decimal_comma)
     total = len(rows)
     rules = {"with a blank user or item": (rows < 0) | (cols < 0)}
     if table.has_header and roles["user"] in users and roles["item"] in items:
@@ -86,7 +86,13 @@ def _read(table: Table, options: ReadOptions, need_values: bool) -> Interactions
     values = None
     if "value" in roles:
         exact = options.counts or options.threshold is not None
-        values = parse_values(cells.pop("value"), place("value"), exact, roles["value"])
+        values = parse_values(
+            cells.pop("value"),
+            place("value"),
+            roles["value"],
+            exact=exact,
+            decimal_comma=table.decimal_comma,
+        )
         rules["with a value that is zero, negative or missing"] = ~(values > 0) | np.isinf(values)
         if options.threshold is not None:
             rules[f"with a value below {options.threshold:g}"] = values < options.threshold
@@ -111,6 +117,11 @@ def _read(table: Table, options: ReadOptions, need_values: bool) -> Interactions
             f"{table.name}: every row was dropped ({reasons}). Check the columns "
             f"({columns.listing(list(roles.values()))}) and the options."
         )
+    notes += tuple(
+        f"Kept apart {count:,} {side} ids that differ from another only in case or Unicode form."
+        for side, known in (("user", data.users), ("item", data.items))
+        if (count := ids.look_alikes(known))
+    )
     sizes = len(data), len(data.users), len(data.items)
     return replace(data, summary=Summary(table.name, roles, total, dropped, merged, *sizes, notes))
 

@@ -20,9 +20,9 @@ class Summary:
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
+        sides = f"{self.users:,} users and {self.items:,} items"
         lines = [
-            f"{self.source}: {self.rows:,} rows gave {self.interactions:,} interactions of "
-            f"{self.users:,} users and {self.items:,} items."
+            f"{self.source}: {self.rows:,} rows gave {self.interactions:,} interactions of {sides}."
         ]
         if self.columns:
             chosen = ", ".join(f"{role} = {name}" for role, name in self.columns.items())

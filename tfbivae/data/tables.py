@@ -30,6 +30,8 @@ class Table:
     has_header: bool = True
     titles: int = 0
     """Lines of text skipped above the table."""
+    decimal_comma: bool = False
+    """Whether numbers may be written as 1.234,5: spreadsheets then separate cells by semicolons."""
 
     def read(self, names: Sequence[str]) -> dict[str, pa.ChunkedArray]:
         """These columns, by name. Those of a text file are strings."""
@@ -75,7 +77,7 @@ def read_keyed(source: Any, side: str) -> pd.DataFrame:
     found = [*columns.candidates(table.columns, side, ids_only=True), *table.columns]
     key = next((name for name in table.columns if name.casefold() == "id"), found[0])
     cells = table.read(table.columns)
-    codes, known = ids.encode(cells.pop(key), f"{table.name}, column {key!r}")
+    codes, known = ids.encode(cells.pop(key), f"{table.name}, column {key!r}", table.decimal_comma)
     text = {name: column.to_pandas().astype("string") for name, column in cells.items()}
     frame = pd.DataFrame(text, index=pd.RangeIndex(len(codes))).fillna("")
     return frame[codes >= 0].set_axis(known[codes[codes >= 0]].rename(key))
@@ -104,11 +106,12 @@ def _open_path(path: Path, expected: Sequence[str]) -> Table:
     found = layout.find_layout(path, expected)
     return Table(
         str(path),
-        _distinct(found.header or [""] * found.width),
+        _distinct(found.names),
         found.rows,
         lambda positions: delimited.read_columns(found, positions).columns,
-        found.header is not None,
+        found.has_header,
         found.titles,
+        found.separator == ";",
     )
 
 

@@ -23,11 +23,20 @@ def trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.match_substring_regex(text, _MISSING), None, text)
 
 
-def parse_values(column: pa.ChunkedArray, place: str, exact: bool, header: str) -> np.ndarray:
+def parse_values(
+    column: pa.ChunkedArray, place: str, header: str, *, exact: bool, decimal_comma: bool
+) -> np.ndarray:
     """float32, NaN where missing or where the `header` recurs, as it does in joined files.
 
     Unless `exact`, only signs matter, so "1,200" is let in though it can be read in two ways.
     """
+    if exact and decimal_comma:
+        dotted = pc.unique(column.filter(pc.match_substring(column, ".")))
+        if pc.all(pc.match_substring_regex(dotted, r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$")).as_py():
+            raise InputError(
+                f"{place}: the point in {dotted[0].as_py()!r} may mark thousands or decimals. "
+                "Save the column with no mark for thousands, or with a decimal comma."
+            )
     try:
         numbers = column.cast(pa.float32(), safe=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
