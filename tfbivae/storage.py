@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -27,7 +28,7 @@ _ALWAYS_VERIFIED = 2**24  # bytes: checking a larger array would slow down a one
 
 def check_destination(path: str | os.PathLike[str]) -> None:
     """Refuse a place that a model cannot be saved to, or that holds something else."""
-    folder = Path(path).absolute()
+    folder = Path(path).expanduser().absolute()
     nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
     if not nearest.is_dir():
         raise ModelError(f"{path}: {nearest} is a file, and a model is a folder. Choose another.")
@@ -47,7 +48,7 @@ def write(
 ) -> None:
     """Save JSON `content` and named arrays, in place of what an earlier save left there."""
     check_destination(path)
-    folder = Path(path)
+    folder = Path(path).expanduser()
     is_new = not folder.exists()
     subfolder = folder / f"arrays-{secrets.token_hex(8)}"
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
@@ -87,7 +88,7 @@ def read(
     path: str | os.PathLike[str], verify: bool = False
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """What `write` was given, with the arrays mapped read-only, so that they load on use."""
-    folder = Path(path)
+    folder = Path(path).expanduser()
     if not (folder / MANIFEST).is_file():
         problem = f"not a model: it has no {MANIFEST}" if folder.exists() else "no such folder"
         raise ModelError(f"{path}: {problem}. Pass the folder that `tfbivae train --out` wrote.")
@@ -126,7 +127,7 @@ def reporting_damage(path: str | os.PathLike[str]) -> Iterator[None]:
 def _mapped(file: Path, entry: Mapping[str, Any], verify: bool) -> np.ndarray:
     try:
         array = np.asarray(np.lib.format.open_memmap(file, mode="r"))
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise ValueError(f"{file.name} is cut short, or is not an array") from error
     if not _header(array).items() <= entry.items() or (
         (verify or array.nbytes <= _ALWAYS_VERIFIED) and zlib.crc32(array.data) != entry["crc32"]

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from tfbivae.data.interactions import Interactions
+from tfbivae.data.reading import read_like
 from tfbivae.errors import InputError
 from tfbivae.evaluation.metrics import METRICS, judged_lists, per_user
 from tfbivae.evaluation.ranking import ScoreFunction, cells, checked_k
@@ -119,11 +120,7 @@ def _measure(
 
 
 def _read_like(source: Any, seen: Interactions) -> Any:
-    if source is None:
-        return None
-    from tfbivae.data.reading import read_like  # DuckDB is slow to import
-
-    return read_like(source, seen.options)
+    return None if source is None else read_like(source, seen.options)
 
 
 def _combined(

@@ -1,5 +1,6 @@
 """The one top-k routine: exact, with ties broken by position, a block of rows at a time."""
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,8 @@ from tfbivae.errors import DivergedError, InputError
 
 ScoreFunction = Callable[[np.ndarray], np.ndarray]
 
-_BLOCK_ROWS = 192  # enough for a matrix product to reach full speed
+_CACHED_CELLS = 2**21  # a block of this many scores stays in the processor's cache
+_PRODUCT_ROWS = 192  # enough rows for a product of long vectors to reach full speed
 _BLOCK_CELLS = 2**24  # the most scores that one thread holds: 64 MB
 _MAX_THREADS = 16
 _LIST_CELLS = 2**20  # the most list entries that a caller of `batches` holds
@@ -33,15 +35,14 @@ def top_k(scores: np.ndarray, k: int) -> Lists:
     k = min(k, columns)
     if rows == 0 or k == 0:
         return Lists(np.empty((rows, k), np.int32), np.empty((rows, k), np.float32))
-    survivors = np.flatnonzero(scores >= _threshold(scores, k))
-    counts = np.diff(np.searchsorted(survivors, np.arange(rows + 1) * columns))
+    row, position, score = _survivors(scores, k)
+    counts = np.bincount(row, minlength=rows)
     filled = np.arange(max(k, counts.max())) < counts[:, None]
 
-    # Score and position share one integer, so that a plain sort also breaks the ties.
-    bits = (0 - scores.ravel()[survivors]).view(np.int32)
+    # Score and position share one integer, so that a plain sort also breaks the ties. The low half
+    # of the padding reads as position -1, and `0 -` makes the two zeros equal.
     keys = np.full(filled.shape, np.iinfo(np.int64).max)
-    starts = np.repeat(np.arange(rows) * columns, counts)
-    keys[filled] = _in_order(bits).astype(np.int64) << 32 | survivors - starts
+    keys[filled] = _in_order((0 - score).view(np.int32)).astype(np.int64) << 32 | position
     keys.sort(axis=1)
     keys = keys[:, :k]
     best = 0 - _in_order((keys >> 32).astype(np.int32)).view(np.float32)
@@ -49,21 +50,28 @@ def top_k(scores: np.ndarray, k: int) -> Lists:
     return Lists(keys.astype(np.int32), best)
 
 
-def _threshold(scores: np.ndarray, k: int) -> np.ndarray:
-    """A score that each row's k best reach and few others do, shape [rows, 1].
+def _survivors(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, position and score of each row's k best and a few more, in order of row.
 
-    It is the k-th largest of the maxima of groups of columns. A group is every `groups`-th column,
-    which vectorises, and separates the good items of a catalogue that is sorted by popularity.
+    One pass finds the maxima of groups of columns. The k-th largest is a score that the k best all
+    reach, so only groups that reach it are read again. A group is every `groups`-th column, which
+    vectorises, and separates the good items of a catalogue that is sorted by popularity.
     """
     rows, columns = scores.shape
-    groups = min(columns, max(256, 8 * k))
+    groups = min(columns, 3 * math.isqrt(columns * k))  # balances the costs of the two steps
     tail = columns % groups
     maxima = scores[:, : columns - tail].reshape(rows, -1, groups).max(axis=1)
     np.maximum(maxima[:, :tail], scores[:, columns - tail :], out=maxima[:, :tail])
     if np.isnan(maxima.max()):
         raise DivergedError("the model's scores are not numbers. Train at a lower learning rate.")
-    maxima.partition(groups - k, axis=1)
-    return np.maximum(maxima[:, groups - k, None], np.finfo(np.float32).min)
+    threshold = np.partition(maxima, groups - k, axis=1)[:, groups - k, None]
+    threshold = np.maximum(threshold, np.finfo(np.float32).min)
+
+    row, group = np.divmod(np.flatnonzero(maxima >= threshold), groups)
+    position = group[:, None] + np.arange(0, columns, groups)
+    score = scores.take(position + (row * columns)[:, None], mode="clip")
+    kept = np.flatnonzero((score >= threshold[row]) & (position < columns))
+    return row[kept // position.shape[1]], position.take(kept), score.take(kept)
 
 
 def _in_order(bits: np.ndarray) -> np.ndarray:
@@ -78,15 +86,18 @@ def rank(
     k: int,
     excluded: sparse.csr_array | None = None,
     barred: np.ndarray | None = None,
+    dimensions: int = _PRODUCT_ROWS,
 ) -> Lists:
     """The best min(k, columns) for each of `rows`, on every core.
 
     `score(some_rows)` returns a new [some_rows, columns] array. `excluded[row]` holds the positions
     left out of that row's list, and the mask `barred` [columns] those left out of every list.
+    `dimensions`, the length of the vectors behind the scores, only tunes the size of a block.
     """
     shape = (len(rows), min(k, columns))
     lists = Lists(np.empty(shape, np.int32), np.empty(shape, np.float32))
-    step = min(_BLOCK_ROWS, max(1, _BLOCK_CELLS // max(1, columns)))
+    step = max(_CACHED_CELLS // columns, min(dimensions, _PRODUCT_ROWS))
+    step = max(1, min(step, _BLOCK_CELLS // columns))
     ceiling = None if barred is None else np.where(barred, -np.inf, np.inf).astype(np.float32)
 
     def fill(start: int) -> None:

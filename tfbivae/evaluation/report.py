@@ -39,11 +39,8 @@ class Report:
 
     def __repr__(self) -> str:
         counts = self.counts
-        lines = [
-            f"Protocol: {self.protocol}.",
-            f"Scored {counts['scored_rows']:,} of {counts['test_rows']:,} test rows, "
-            f"of {counts['scored_users']:,} users.",
-        ]
+        scored = "Scored {scored_rows:,} of {test_rows:,} test rows, for {scored_users:,} users."
+        lines = [f"Protocol: {self.protocol}.", scored.format(**counts)]
         if counts["overlapping_rows"]:
             lines.append(f"Test rows that the model has seen: {counts['overlapping_rows']:,}.")
         if counts["unknown_rows"]:

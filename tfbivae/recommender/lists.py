@@ -73,7 +73,8 @@ def tables(
     queries: Queries, candidates: Candidates, k: int, options: ListOptions
 ) -> Iterator[pd.DataFrame]:
     """The lists, in the order of the queries, as one or more tables of bounded size."""
-    k = min(checked_k(k), len(candidates.ids))
+    count, dimensions = candidates.vectors.values.shape
+    k = min(checked_k(k), count)
     barred = _barred(candidates.ids, options)
     titles = None if options.titles is None else as_titles(options.titles)
     random = np.random.default_rng(options.seed)
@@ -99,7 +100,7 @@ def tables(
             return scores
 
         excluded = None if queries.excluded is None else queries.excluded(batch)
-        lists = rank(score, np.arange(len(batch)), len(candidates.ids), k, excluded, barred)
+        lists = rank(score, np.arange(len(batch)), count, k, excluded, barred, dimensions)
         filled = lists.positions >= 0
         row, place = np.nonzero(filled)
         listed = lists.positions[filled]
@@ -116,7 +117,8 @@ def tables(
         frame = pd.DataFrame(columns)
         return frame if titles is None else with_titles(frame, candidates.column, titles)
 
-    return map(table, batches(np.arange(len(queries.ids)), k + vectors.values.shape[1] // 8))
+    # A batch also holds its queries' vectors, at an eighth of a list entry's bytes per dimension.
+    return map(table, batches(np.arange(len(queries.ids)), k + dimensions // 8))
 
 
 def warn_of_unknown(ids: pd.Index, what: str) -> None:

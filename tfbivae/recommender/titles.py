@@ -6,13 +6,12 @@ from typing import Any
 import pandas as pd
 
 from tfbivae.data.ids import normalise
+from tfbivae.data.tables import read_titles
 
 
 def as_titles(source: Any) -> pd.Series:
     """Titles by id, from a file, a DataFrame, a Series or a dict."""
     if not isinstance(source, Mapping | pd.Series):
-        from tfbivae.data.tables import read_titles  # DuckDB is slow to import
-
         return read_titles(source)
     titles = pd.Series(source, dtype=object).dropna().astype(str)
     titles.index = normalise(titles.index)
