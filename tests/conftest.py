@@ -38,10 +38,8 @@ def _recommender(users=40, items=60, dimensions=8, seed=0, seen=None, **fields):
     hidden = dimensions + 4
     weights = {
         "bias": normal(hidden),
-        "mean_kernel": normal(hidden, dimensions),
-        "mean_bias": normal(dimensions),
-        "scale_kernel": normal(hidden, dimensions),
-        "scale_bias": normal(dimensions),
+        "heads_kernel": normal(hidden, 2 * dimensions),
+        "heads_bias": normal(2 * dimensions),
     }
     fields.setdefault("fold_in", FoldIn(normal(items, hidden) / 4, weights, {"activation": "tanh"}))
     return Recommender(seen, vectors(users), vectors(items), **fields)

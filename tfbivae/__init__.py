@@ -7,7 +7,8 @@ from typing import Any
 _HOMES = {
     "Settings": "config",
     "Interactions": "data.interactions",
-    "read_interactions": "data",
+    "read_interactions": "data.reading",
+    "write_interactions": "data.writing",
     "random_split": "data.splits",
     "time_split": "data.splits",
     "leave_last_out": "data.splits",
@@ -16,7 +17,15 @@ _HOMES = {
     "BiVAE": "models.bivae",
     "Recommender": "recommender",
     "load": "recommender",
+    "ListOptions": "recommender",
+    "Report": "evaluation",
+    "Client": "export.client",
+    "Server": "export.server",
+    "Encoder": "models.encoders",
+    "Likelihood": "models.likelihoods",
+    "Prior": "models.priors",
     "fit": "api",
+    "to_recommender": "api",
 }
 __all__ = list(_HOMES)
 

@@ -1,7 +1,8 @@
 """A trained encoder as plain arrays, so that a history becomes a vector without TensorFlow."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,22 +10,51 @@ from scipy import sparse
 
 Array = Any  # a NumPy array or a TensorFlow tensor, according to `xp`
 
-ACTIVATIONS = {
+_ACTIVATIONS: dict[str, Callable[[Array, Any], Array]] = {
     "linear": lambda x, xp: x,
     "tanh": lambda x, xp: xp.tanh(x),
     "relu": lambda x, xp: xp.maximum(x, 0.0),
 }
 
 
-def posterior(
-    pooled: Array, degree: Array, weights: Mapping[str, Array], config: Mapping[str, Any], xp: Any
+def input_weight(values: Array, xp: Any) -> Array:
+    """What an entry counts for in an encoder's input: 1 for a 1, and slowly more for a count."""
+    return xp.log2(1.0 + values)
+
+
+def perceptron(
+    pooled: Array, degree: Array, weights: Mapping[str, Array], activation: str, xp: Any
 ) -> tuple[Array, Array]:
-    """Posterior means and standard deviations, each [rows, dimensions]."""
-    activation = ACTIVATIONS[config["activation"]]
-    hidden = activation(pooled + weights["bias"], xp)
-    mean = xp.matmul(hidden, weights["mean_kernel"]) + weights["mean_bias"]
-    scale = xp.matmul(hidden, weights["scale_kernel"]) + weights["scale_bias"]
-    return mean, 0.5 + 0.5 * xp.tanh(0.5 * scale)
+    """Posterior means and standard deviations, each [rows, dimensions].
+
+    Training, the Python interface and the exported graph all run this one function.
+    """
+    activate = _ACTIVATIONS[activation]
+    hidden = activate(pooled + weights["bias"], xp)
+    layer = 1
+    while f"kernel_{layer}" in weights:
+        hidden = xp.matmul(hidden, weights[f"kernel_{layer}"]) + weights[f"bias_{layer}"]
+        hidden, layer = activate(hidden, xp), layer + 1
+    heads = xp.matmul(hidden, weights["heads_kernel"]) + weights["heads_bias"]
+    mean, scale = xp.split(heads, 2, axis=1)
+    return mean, sigmoid(scale, xp)
+
+
+def tied(
+    pooled: Array, degree: Array, weights: Mapping[str, Array], xp: Any
+) -> tuple[Array, Array]:
+    """The tied encoder's means and standard deviations: its table has done nearly all the work."""
+    count = xp.maximum(degree, 1.0)[:, None]
+    hidden = pooled * (weights["gain"] * count ** -weights["degree_power"])
+    energy = xp.mean(hidden * hidden, axis=1, keepdims=True) + 1e-4
+    mean = hidden * energy ** (-0.5 * weights["norm_power"])
+    # As in a linear-Gaussian model, each entry adds to the prior's precision of 1.
+    return mean, 1.0 / xp.sqrt(1.0 + degree[:, None] * xp.exp(weights["log_precision"]))
+
+
+def sigmoid(x: Array, xp: Any) -> Array:
+    """The logistic function, kept off 0 so that its logarithm is finite."""
+    return 0.500001 + 0.5 * xp.tanh(0.5 * x)
 
 
 @dataclass(frozen=True)
@@ -40,13 +70,28 @@ class FoldIn:
 
         `xp` is `numpy`, or `keras.ops` inside a TensorFlow graph.
         """
-        return posterior(pooled, degree, self.weights, self.config, xp)
+        if "layer" in self.config:
+            layer = self._custom_encoder
+            trained = [self.weights[f"trained_{n}"] for n in range(len(layer.trainable_variables))]
+            fixed = [self.weights[f"fixed_{n}"] for n in range(len(layer.non_trainable_variables))]
+            mean, scale = map(xp.array, layer.stateless_call(trained, fixed, pooled, degree)[0])
+            return mean, scale
+        if "activation" not in self.config:
+            return tied(pooled, degree, self.weights, xp)
+        return perceptron(pooled, degree, self.weights, self.config["activation"], xp)
 
     def __call__(self, histories: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         """Vectors and their spread for the rows of a [batch, items] matrix."""
-        degree = np.diff(histories.indptr).astype(np.float32)
-        return self.head(histories.astype(np.float32) @ self.table, degree)
+        inputs = histories.astype(np.float32)
+        inputs.data = input_weight(inputs.data, np)
+        return self.head(inputs @ self.table, np.diff(histories.indptr).astype(np.float32))
 
     def with_items(self, rows: np.ndarray) -> Self:
         """The same encoder over a subset of the catalogue."""
         return replace(self, table=self.table[rows])
+
+    @cached_property
+    def _custom_encoder(self) -> Any:
+        import keras
+
+        return keras.saving.deserialize_keras_object(dict(self.config["layer"]))

@@ -1,0 +1,199 @@
+"""The Bilateral VAE as a Keras model (Truong et al. 2021, section 3)."""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfbivae.config import Settings
+from tfbivae.data.batches import make_batches
+from tfbivae.data.interactions import Interactions
+from tfbivae.errors import SettingsError
+from tfbivae.models.block import Block, signed
+from tfbivae.models.encoders import Encoder, FreePosterior, Perceptron, Tied
+from tfbivae.models.knobs import Knobs, structure
+from tfbivae.models.likelihoods import Likelihood, named_likelihood
+from tfbivae.models.priors import Prior
+from tfbivae.models.side import Side
+from tfbivae.models.sparse import Shard
+from tfbivae.models.table import Table, TiedTable
+from tfbivae.models.presets import Shape, resolve
+
+
+class Step(NamedTuple):
+    """A batch whose block is known when the step is traced."""
+
+    block: int
+    number: tf.Tensor
+    shard: Shard
+
+
+class BiVAE(keras.Model):
+    """Two sides and a likelihood, bound to one matrix. An epoch trains items, and then users."""
+
+    def __init__(
+        self,
+        data: Interactions,
+        settings: Settings | None = None,
+        *,
+        held_out: np.ndarray | None = None,
+        user_encoder: Encoder | None = None,
+        item_encoder: Encoder | None = None,
+        user_prior: Prior | None = None,
+        item_prior: Prior | None = None,
+        likelihood: Likelihood | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """`held_out` marks entries of `data.matrix.data` that stay unseen until `reveal`."""
+        super().__init__(**kwargs)
+        self.data, self.held_out = data, held_out
+        self.settings = settings = self._resolved(settings or Settings())
+        self.knobs = Knobs()
+        self.seed, self.epoch, self.revealed = (
+            self.add_weight(name=name, shape=(), dtype=dtype, initializer="zeros", trainable=False)
+            for name, dtype in (("seed", "int64"), ("epoch", "int64"), ("revealed", "float32"))
+        )
+        matrix = signed(data.matrix, held_out)
+        self.counts = matrix.dtype != np.int8
+        self.likelihood = likelihood or named_likelihood(settings.likelihood, self.counts)
+
+        sides, batches = [], []
+        for name, rows, kind, encoder, prior in (
+            ("items", matrix.T.tocsr(), settings.item_posterior, item_encoder, item_prior),
+            ("users", matrix, settings.user_posterior, user_encoder, user_prior),
+        ):
+            replicas = self.distribute_strategy.num_replicas_in_sync
+            batches.append(make_batches(rows, settings.batch_size, replicas))
+            encoder = encoder or _named_encoder(kind, settings)
+            table = self._table(encoder, rows.shape, touched=batches[-1].columns.shape[1])
+            degrees = np.diff(rows.indptr)
+            sides.append(
+                Side(degrees, table, encoder, prior or Prior(), settings, self.knobs, name=name)
+            )
+        self.items, self.users = sides
+        self.blocks = tuple(Block(self, n, sides[n], sides[1 - n], batches[n]) for n in (0, 1))
+        self.loss_tracker = keras.metrics.Mean(name="loss")
+        self.built = True
+        self.reset(settings)
+
+    def compile(self, optimizer: Any = None, **kwargs: Any) -> None:
+        """By default the optimizer is Adam at the settings' learning rate."""
+        optimizer = optimizer or keras.optimizers.Adam(self.settings.learning_rate, epsilon=1e-8)
+        super().compile(optimizer, **({"jit_compile": False} | kwargs))  # blocks compile themselves
+        with self.distribute_strategy.scope():
+            for block in self.blocks:
+                block.compile(self.optimizer)
+
+    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Keras's own loop. The model holds its data, so `x` is only the numbers of the steps."""
+        if x is None:
+            x = tf.data.Dataset.range(
+                sum(block.steps for block in self.blocks), output_type="int32"
+            )
+        return super().fit(x, *args, **({"shuffle": False} | kwargs))
+
+    def train_step(self, data: Step | tf.Tensor) -> dict[str, tf.Tensor]:
+        """Learn from one batch: a `Step`, or a step's number within the epoch, items first."""
+        if isinstance(data, Step):
+            return {"loss": self.blocks[data.block].step(data.shard, data.number)}
+
+        def step_of(block: Block, number: tf.Tensor) -> tf.Tensor:
+            tf.cond(tf.equal(number, 0), block.begin, lambda: None)
+            loss = block.step(block.shards, number)
+            tf.cond(
+                tf.equal(number, block.steps - 1), lambda: block.end(block.shards), lambda: None
+            )
+            return loss
+
+        first, second = self.blocks
+        loss = tf.cond(
+            data < first.steps,
+            lambda: step_of(first, data),
+            lambda: step_of(second, data - first.steps),
+        )
+        self.loss_tracker.update_state(loss)
+        return {"loss": self.loss_tracker.result()}
+
+    def call(self, pairs: tf.Tensor) -> tf.Tensor:
+        """The logit at the posterior means, for [pairs, 2] positions of a user and an item."""
+        ends = zip((self.users, self.items), tf.unstack(pairs, 2, axis=1), strict=True)
+        means, biases = zip(
+            *((tf.gather(side.means, at), tf.gather(side.bias, at)) for side, at in ends),
+            strict=True,
+        )
+        product = tf.reduce_sum(means[0] * means[1], 1)
+        return self.knobs.logit_scale * product + sum(biases) + self.knobs.base_logit
+
+    def rate(self) -> tf.Tensor:
+        """The optimizer's learning rate, falling linearly to `final_rate` of it."""
+        done = tf.cast(self.epoch, tf.float32) / tf.maximum(self.knobs.epochs - 1, 1)
+        decay = 1 - (1 - self.knobs.final_rate) * tf.minimum(done, 1)
+        return decay * self.optimizer.learning_rate
+
+    def table_rate(self) -> tf.Tensor:
+        """The first layers' learning rate, which keeps its proportion to the optimizer's."""
+        return self.rate() * self.knobs.table_learning_rate / self.knobs.learning_rate
+
+    def can_reset(self, settings: Settings) -> bool:
+        """Whether `reset` can take these settings: they must differ only in continuous values."""
+        return structure(self._resolved(settings)) == structure(self.settings)
+
+    def reset(self, settings: Settings) -> None:
+        """Start again under other settings, keeping what has been compiled."""
+        if not self.can_reset(settings):
+            raise SettingsError("These settings change the model's structure. Build a new BiVAE.")
+        self.settings = settings = self._resolved(settings)
+        self.knobs.set(settings)
+        self.seed.assign(settings.seed)
+        self.epoch.assign(0)
+        random = np.random.default_rng(settings.seed)
+        for block in self.blocks:
+            block.side.reset(settings, random)
+        self.reveal(False)
+        for block in self.blocks * settings.warm_rounds:
+            self.encode(block, warming=True)
+        if self.compiled:
+            for variable in self.optimizer_variables:
+                variable.assign(tf.zeros_like(variable))
+            self.optimizer.learning_rate = settings.learning_rate
+
+    def encode(self, block: Block, warming: bool = False) -> None:
+        """A pass with no gradient steps. Repeated under tied encoders, it is a power iteration."""
+        self.distribute_strategy.run(block.begin)
+        self.distribute_strategy.run(block.end, (block.shards, warming))
+
+    def reveal(self, revealed: bool = True) -> None:
+        """From now on, learn from the held-out entries too."""
+        self.revealed.assign(float(revealed))
+        hidden = self.held_out is not None and not revealed
+        self.seen = self.data.select(~self.held_out) if hidden else self.data
+        self.users.set_degrees(self.seen.user_degrees(), self.settings)
+        self.items.set_degrees(self.seen.item_degrees(), self.settings)
+
+    @property
+    def optimizer_variables(self) -> list[keras.Variable]:
+        """The state of the blocks' optimizers."""
+        optimizers = (o for block in self.blocks for o in (block.optimizer, block.table_optimizer))
+        return [variable for optimizer in optimizers for variable in optimizer.variables]
+
+    def _table(self, encoder: Encoder, shape: tuple[int, int], touched: int) -> Table:
+        if not encoder.amortised:
+            return Table(shape[0], encoder.width, amortised=False)
+        # Dense Adam costs the whole table at each step, which pays if a batch touches much of it.
+        choices = {"dense": True, "rows": False, "auto": 4 * touched >= shape[1]}
+        dense = choices[self.settings.table_optimizer]
+        if isinstance(encoder, Tied):
+            return TiedTable(shape[1], encoder.width, dense, self.knobs)
+        return Table(shape[1], encoder.width, dense=dense)
+
+    def _resolved(self, settings: Settings) -> Settings:
+        return resolve(settings, Shape.of(self.data))
+
+
+def _named_encoder(kind: str, settings: Settings) -> Encoder:
+    if kind == "tied":
+        return Tied(settings.dimensions)
+    if kind == "perceptron":
+        return Perceptron(settings.hidden, settings.dimensions, settings.activation)
+    return FreePosterior(settings.dimensions, point=kind == "point")

@@ -1,0 +1,107 @@
+"""One side of the model: the posterior and the prior over the rows of a sparse matrix."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+import tensorflow_probability as tfp
+
+from tfbivae.config import Settings
+from tfbivae.data.batches import strata
+from tfbivae.models import noise
+from tfbivae.models.encoders import Encoder, uniform
+from tfbivae.models.knobs import Knobs
+from tfbivae.models.priors import Prior
+from tfbivae.models.table import Table
+
+tfd = tfp.distributions
+
+
+class Side(keras.layers.Layer):
+    """Users or items. While the other side trains, this one is only its cached tables."""
+
+    def __init__(
+        self,
+        degrees: np.ndarray,
+        table: Table,
+        encoder: Encoder,
+        prior: Prior,
+        settings: Settings,
+        knobs: Knobs,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.size, self.dimensions = len(degrees), settings.dimensions
+        self.table, self.encoder, self.prior, self.knobs = table, encoder, prior, knobs
+        shape = self.size, self.dimensions
+        self.means, self.scales = self._state("means", *shape), self._state("scales", *shape)
+        self.samples = self._state("samples", *shape) if settings.frozen_noise else self.means
+        self.degrees, self.bias = self._state("degrees", self.size), self._state("bias", self.size)
+        self.gram = self._state("gram", self.dimensions + 2, self.dimensions + 2)
+        # A sample that is not much smaller than the side would add noise and save little.
+        self.sampled = 0 < 2 * settings.sampled_columns < self.size
+        if self.sampled:
+            order = np.argsort(-degrees, kind="stable")
+            self._by_degree = tf.constant(order, tf.int32)
+            self._bounds = strata(degrees[order], settings.sampled_columns)
+        self.encoder(tf.zeros((1, encoder.width)), tf.ones(1))  # Keras creates weights on first use
+        self.prior.distribution(tf.zeros(1, tf.int32), self.dimensions)
+        self.built = True
+
+    def _state(self, name: str, *shape: int) -> keras.Variable:
+        return self.add_weight(name=name, shape=shape, initializer="zeros", trainable=False)
+
+    @property
+    def dense_weights(self) -> list[keras.Variable]:
+        """What a gradient tape trains: everything but the table."""
+        return [*self.encoder.trainable_weights, *self.prior.trainable_weights]
+
+    def reset(self, settings: Settings, random: np.random.Generator) -> None:
+        """Draw starting weights, and starting vectors for the other side's first pass."""
+        self.table.reset(self.encoder.reset(settings, random, self.table.values.shape[0]))
+        self.prior.reset(random)
+        start = uniform(random, self.dimensions, self.means.shape)
+        self.means.assign(start)
+        self.samples.assign(start)
+
+    def set_degrees(self, degrees: np.ndarray, settings: Settings) -> None:
+        """Note how many entries each row has, and the term that this adds to its logits."""
+        floored = np.maximum(degrees, 1).astype(np.float32)
+        self.degrees.assign(degrees.astype(np.float32))
+        self.bias.assign(settings.degree_bias * np.log(floored / floored.mean()))
+
+    def posterior(self, pooled: tf.Tensor, rows: tf.Tensor) -> tfd.Independent:
+        """q(latents | entries) of these rows, from their first layer's output."""
+        return tfd.Independent(tfd.Normal(*self.encoder(pooled, tf.gather(self.degrees, rows))), 1)
+
+    def draw(self, posterior: tfd.Independent, rows: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
+        """A reparameterised sample (eq. 11), whose noise depends only on the key and the row."""
+        normal = posterior.distribution
+        return normal.loc + normal.scale * noise.normal(key, rows, self.dimensions)
+
+    def publish(self, pooled: tf.Tensor, key: tf.Tensor, calibrate: tf.Tensor) -> None:
+        """Fill the cached tables from the first layer's output for every row."""
+        rows = tf.range(self.size)
+        tf.cond(calibrate, lambda: self.encoder.calibrate(pooled, self.degrees.value), lambda: None)
+        posterior = self.posterior(pooled, rows)
+        self.means.assign(posterior.distribution.loc)
+        self.scales.assign(posterior.distribution.scale)
+        if self.samples is not self.means:
+            spread = self.draw(posterior, rows, key) - self.means
+            self.samples.assign(self.means + self.knobs.frozen_noise * spread)
+
+    def refresh_gram(self) -> None:
+        """Cache the Gram matrix of [samples, 1, bias], from which squared logits can be summed."""
+        table = tf.concat([self.samples, tf.ones((self.size, 1)), self.bias[:, None]], 1)
+        self.gram.assign(tf.matmul(table, table, transpose_a=True))
+
+    def stand_ins(self, key: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Samples, biases and weights of rows whose weighted sum estimates one over all rows."""
+        if not self.sampled:
+            return self.samples.value, self.bias.value, tf.ones(self.size)
+        sizes = np.diff(self._bounds)
+        offsets = noise.derive(key, tf.range(len(sizes))) % sizes.astype(np.uint32)
+        rows = tf.gather(self._by_degree, self._bounds[:-1] + tf.cast(offsets, tf.int32))
+        weights = tf.constant(sizes, tf.float32)
+        return tf.gather(self.samples, rows), tf.gather(self.bias, rows), weights

@@ -1,0 +1,97 @@
+"""An encoder's sparse first layer, and the update that touches only the rows in a batch."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfbivae.models.knobs import Knobs
+from tfbivae.models.sparse import Columns, Rows
+
+_DECAY = 0.999  # a step, as for Adam's second moment
+
+
+class Table(keras.layers.Layer):
+    """A row of weights for each column of the matrix; or, if not amortised, for each row."""
+
+    def __init__(
+        self, size: int, width: int, amortised: bool = True, dense: bool = False, **kwargs: Any
+    ) -> None:
+        """With `dense` the model's Keras optimizer updates the whole table at every step."""
+        super().__init__(**kwargs)
+        self.amortised, self.dense = amortised, dense
+        self.values = self.add_weight(name="values", shape=(size, width), initializer="zeros")
+        self.energy, self.steps = (
+            self.add_weight(name=name, shape=shape, initializer="zeros", trainable=False)
+            for name, shape in (("energy", (size,)), ("steps", ()))
+        )
+
+    def reset(self, values: np.ndarray) -> None:
+        """Start from these weights, with no memory of earlier gradients."""
+        self.values.assign(values)
+        self.energy.assign(tf.zeros_like(self.energy))
+        self.steps.assign(0.0)
+
+    def pool(self, rows: Rows) -> tf.Tensor:
+        """The layer's output, shape [rows, width]."""
+        values = self.values.value
+        return rows.pool(values) if self.amortised else tf.gather(values, rows.ids)
+
+    def gradient(self, columns: Columns, upstream: tf.Tensor) -> tf.Tensor | tf.IndexedSlices:
+        """The table's gradient, from that of `pool` for the whole batch."""
+        if not self.amortised:
+            return tf.IndexedSlices(upstream, columns.row_ids)
+        if self.dense:
+            return columns.pool(upstream, self.values.shape[0])
+        return tf.IndexedSlices(columns.pool(upstream), columns.ids)
+
+    def descend(self, gradient: tf.IndexedSlices, rate: tf.Tensor) -> None:
+        """A step of RMSprop with one second moment for each row.
+
+        The moment is a mean over all steps, those that missed the row included, so a rare row
+        moves about as far as dense Adam would move it over the steps that follow.
+        """
+        ids, values = gradient.indices, gradient.values
+        self.steps.assign_add(1.0)
+        self.energy.value.scatter_add(tf.IndexedSlices(tf.reduce_mean(tf.square(values), 1), ids))
+        size = rate * tf.math.rsqrt(tf.gather(self.energy, ids) / self.steps + 1e-16)
+        self.values.value.scatter_sub(tf.IndexedSlices(values * size[:, None], ids))
+
+    def begin(self, steps: int, means: tf.Tensor) -> None:
+        """Decay the second moments by a pass's worth: doing so at each step would touch all rows."""
+        for moment in (self.energy, self.steps):
+            moment.assign(moment * _DECAY**steps)
+
+
+class TiedTable(Table):
+    """A table that is moved, before each pass, onto the other side's whitened means."""
+
+    def __init__(self, size: int, width: int, dense: bool, knobs: Knobs, **kwargs: Any) -> None:
+        super().__init__(size, width, dense=dense, **kwargs)
+        self.knobs = knobs
+        self.anchor = self.add_weight(
+            name="anchor", shape=(size, width), initializer="zeros", trainable=False
+        )
+
+    def reset(self, values: np.ndarray) -> None:
+        """Start from this residual."""
+        super().reset(values)
+        self.anchor.assign(tf.zeros_like(self.anchor))
+
+    def begin(self, steps: int, means: tf.Tensor) -> None:
+        """Swap the anchor for one made of `means`, and let the learned residual fade a little."""
+        super().begin(steps, means)
+        spectrum, axes = tf.linalg.eigh(tf.matmul(means, means, transpose_a=True))
+        spectrum = tf.maximum(spectrum, 0)
+        relative = spectrum / (tf.reduce_mean(spectrum) + 1e-20)
+        gains = (relative + self.knobs.whitening_ridge) ** -self.knobs.whitening
+        energy = tf.reduce_mean(spectrum * gains**2) / means.shape[0]
+        gains *= tf.math.rsqrt(energy + 1e-20)  # so that the anchor's root mean square is 1
+        self._move(tf.matmul(means, tf.matmul(axes * gains, axes, transpose_b=True)))
+
+    @tf.function(jit_compile=True, autograph=False)
+    def _move(self, anchor: tf.Tensor) -> None:
+        residual = (self.values - self.anchor) * (1 - self.knobs.residual_decay)
+        self.values.assign(anchor + residual)
+        self.anchor.assign(anchor)

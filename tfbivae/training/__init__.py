@@ -1,0 +1,1 @@
+"""Driving a model: the compiled loop, validation, distribution and checkpoints."""
