@@ -1,5 +1,7 @@
 """Fixtures for every area. None of them trains a model or imports TensorFlow."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +11,7 @@ from scipy import sparse
 
 from tfbivae.cli import main
 from tfbivae.data.interactions import Interactions
+from tfbivae.evaluation import HistoryScorer, Scorer, evaluate
 from tfbivae.models.fold_in import FoldIn
 from tfbivae.recommender import Recommender, Vectors
 
@@ -43,6 +46,41 @@ def _recommender(users=40, items=60, dimensions=8, seed=0, seen=None, **fields):
     }
     fields.setdefault("fold_in", FoldIn(normal(items, hidden) / 4, weights, {"activation": "tanh"}))
     return Recommender(seen, vectors(users), vectors(items), **fields)
+
+
+def _check_scorer(model):
+    assert isinstance(model, Scorer)
+    seen = model.seen
+    rows = np.arange(len(seen.users))
+    scores = model.scores(rows)
+    assert (scores.shape, scores.dtype) == (seen.matrix.shape, np.float32)
+    assert np.isfinite(scores).all()
+    assert np.ptp(scores) > 0
+    expected = scores.copy()
+    close = partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-4 * np.abs(expected).max())
+
+    scores[:] = -1  # the ranking routine writes into what it is given
+    close(model.scores(rows), expected)
+    picks = [rows[:1], rows[::-1], rows[[1, 0, 1]], rows[1::2].astype(np.int32)]
+    with ThreadPoolExecutor(4) as pool:
+        for picked, result in zip(picks, pool.map(model.scores, picks), strict=True):
+            close(result, expected[picked])
+
+    missing = _interactions(seen.matrix.toarray() == 0, seen.users, seen.items)
+    assert evaluate(model, missing, len(seen.items))[f"ndcg@{len(seen.items)}"] == pytest.approx(1)
+
+    if isinstance(model, HistoryScorer):
+        histories = sparse.vstack([seen.matrix[:3], sparse.csr_array((1, len(seen.items)))], "csr")
+        folded = model.history_scores(histories.astype(np.float32))
+        assert (folded.shape, folded.dtype) == (histories.shape, np.float32)
+        assert np.isfinite(folded).all()
+        close(model.history_scores(seen.matrix[[2]]), folded[[2]])
+
+
+@pytest.fixture(scope="session")
+def check_scorer():
+    """`check_scorer(model)` asserts the contract that every `Scorer` keeps. Use a small model."""
+    return _check_scorer
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from scipy import sparse
 from tfbivae.data.ids import lookup, normalise
 from tfbivae.errors import InputError
 from tfbivae.evaluation.ranking import checked_k, top_k
-from tfbivae.models.fold_in import FoldIn
+from tfbivae.models.fold_in import FoldIn, input_weight
 from tfbivae.recommender.lists import Candidates
 
 
@@ -49,7 +49,7 @@ def _contributions(encoder: FoldIn, history: sparse.csr_array, targets: np.ndarr
     `history` is one row, and `targets` holds item vectors. Pooling is a sum, so leaving an entry
     out is a subtraction, and the cost is linear in the length of the history.
     """
-    parts = history.data[:, None] * encoder.table[history.indices]
+    parts = input_weight(history.data, np)[:, None] * encoder.table[history.indices]
     pooled = parts.sum(axis=0, keepdims=True)
     whole, _ = encoder.head(pooled, np.full(1, len(parts), np.float32))
     without, _ = encoder.head(pooled - parts, np.full(len(parts), len(parts) - 1, np.float32))
