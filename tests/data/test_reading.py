@@ -193,8 +193,10 @@ def test_bad_input_gets_one_line_with_the_cause(read, cause):
     assert "\n" not in str(refusal.value)
 
 
-def test_a_missing_file_an_empty_folder_and_a_list_are_refused(tmp_path):
-    for source, cause in [(tmp_path / "x", "no such"), (tmp_path, "no Parquet"), ([1], "a list")]:
+def test_what_is_no_table_at_all_is_refused(tmp_path):
+    sources = [tmp_path / "x", tmp_path, "", [1], pd.DataFrame()]
+    causes = ["no such file", "no Parquet", "path is empty", "a list", "no columns"]
+    for source, cause in zip(sources, causes, strict=True):
         with pytest.raises(InputError, match=cause):
             read_interactions(source)
 

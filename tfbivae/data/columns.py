@@ -76,7 +76,9 @@ def listing(columns: Sequence[str], conjunction: str = "and") -> str:
 
 def choose(source: str, columns: Sequence[str], wanted: dict[str, str | None]) -> dict[str, str]:
     """The column of each role that has one. `wanted` holds the caller's choices, or None."""
-    chosen = {}
+    if not columns:
+        raise InputError(f"{source}: there are no columns. Give one of users and one of items.")
+    chosen: dict[str, str] = {}
     for role, name in wanted.items():
         if name is None or (name == "none" and role in ("value", "time")):
             continue

@@ -1,5 +1,6 @@
 """Ids are text, exactly as written. This module holds the one exception, and the look-up."""
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -9,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfbivae.data.limits import MAX_ID_LENGTH
+from tfbivae.data.values import is_text
 from tfbivae.errors import InputError
 
 # A column of whole numbers with one blank becomes floats in pandas, and is saved as "17850.0".
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0")
-_ROUNDED = re.compile(r"\d(\.\d+)?[eE]\+\d\d")
+_ROUNDED = r"^-?\d(\.\d+)?[eE]\+\d\d$"
 
 
 def normalise_one(id_: object) -> str:
@@ -47,39 +49,60 @@ def encode(
         encoded = column.dictionary_encode()
     except pa.ArrowNotImplementedError:
         raise InputError(f"{place}: {column.type} cannot be an id. Use text or numbers.") from None
-    written = encoded.chunks[-1].dictionary.to_pylist()  # all chunks share one dictionary
-    if pa.types.is_floating(column.type):
-        exact_below = 2 ** (np.finfo(column.type.to_pandas_dtype()).nmant + 1)
-        written = [
-            "" if np.isnan(id_) else f"{id_:.3e}" if abs(id_) >= exact_below else id_
-            for id_ in written
-        ]
-    if decimal_comma and all(re.fullmatch(r"\s*(-?\d+,0)?\s*", id_) for id_ in written):
-        written = [id_.replace(",", ".") for id_ in written]
-    names = [normalise_one(id_) for id_ in written]
-    known = sorted(sorted(set(names) - {""}), key=len)
+    names = _normalised(encoded.chunks[-1].dictionary, decimal_comma)  # all chunks share it
+    distinct = pc.if_else(pc.equal(names, ""), None, names).dictionary_encode()
+    known = distinct.dictionary
     _check(known, place)
-    index = pd.Index(known, dtype=str)
-    positions = np.append(index.get_indexer(names), -1).astype(np.int32)
+    keys = pa.table({"length": pc.utf8_length(known), "text": known})
+    order = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
+    # Each look-up ends in an extra -1, which is where a -1 leads.
+    ranks = np.full(len(known) + 1, -1, np.int32)
+    ranks[order] = np.arange(len(known))
+    positions = np.append(ranks[distinct.indices.fill_null(-1).to_numpy()], ranks[-1])
     codes = [positions[chunk.indices.fill_null(-1).to_numpy()] for chunk in encoded.chunks]
-    return np.concatenate(codes), index
+    return np.concatenate(codes), pd.Index(known.take(order).to_pandas(), dtype=str)
 
 
 def look_alikes(known: pd.Index) -> int:
     """How many ids differ from another only in letter case or Unicode form."""
-    folded = pc.utf8_lower(pc.utf8_normalize(pa.array(known, pa.string()), "NFKC"))
-    return len(known) - int(pc.count_distinct(folded).as_py())
+    text = pa.array(known, pa.string())
+    folded = pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
+    return 0 if folded.equals(text) else len(known) - int(pc.count_distinct(folded).as_py())
 
 
-def _check(known: list[str], place: str) -> None:
-    for id_ in known:
-        if len(id_) > MAX_ID_LENGTH or "\n" in id_:
-            raise InputError(
-                f"{place}: the id {id_[:40]!r} is not one line of at most {MAX_ID_LENGTH:,} "
-                "characters. Check the choice of column, and look for a quote that never closes."
-            )
-        if "+" in id_ and _ROUNDED.fullmatch(id_):
-            raise InputError(
-                f"{place}: the id {id_} is in scientific notation, which can round different ids "
-                "into one. Export the column again, as text."
-            )
+def _normalised(written: pa.Array, decimal_comma: bool) -> pa.Array:
+    """`normalise` for a million ids: Python sees only those that might change."""
+    kind = written.type
+    if pa.types.is_floating(kind):
+        exact_below = 2 ** (np.finfo(kind.to_pandas_dtype()).nmant + 1)
+        ids = [
+            "" if math.isnan(id_) else f"{id_:.3e}" if abs(id_) >= exact_below else str(id_)
+            for id_ in written.to_pylist()
+        ]
+        text = pa.array(ids, pa.string())
+    elif pa.types.is_integer(kind) or is_text(written):
+        text = written.cast(pa.string())
+    else:
+        text = pa.array(map(str, written.to_pylist()), pa.string())
+    if decimal_comma and pc.all(pc.match_substring_regex(text, r"^\s*(-?\d+,0)?\s*$")).as_py():
+        text = pc.replace_substring(text, ",", ".")
+    odd = pc.match_substring_regex(text, r"^\W|\W$|\.0$")
+    changed = pa.array(map(normalise_one, text.filter(odd).to_pylist()), pa.string())
+    return pc.replace_with_mask(text, odd, changed)
+
+
+def _check(known: pa.Array, place: str) -> None:
+    runaway = pc.or_(
+        pc.greater(pc.utf8_length(known), MAX_ID_LENGTH), pc.match_substring(known, "\n")
+    )
+    if len(found := known.filter(runaway)):
+        raise InputError(
+            f"{place}: the id {found[0].as_py()[:40]!r} is not one line of at most "
+            f"{MAX_ID_LENGTH:,} characters. Check the choice of column, and look for a quote that "
+            "never closes."
+        )
+    if len(found := known.filter(pc.match_substring_regex(known, _ROUNDED))):
+        raise InputError(
+            f"{place}: the id {found[0]} is in scientific notation, which can round different ids "
+            "into one. Export the column again, as text."
+        )

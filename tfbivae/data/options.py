@@ -45,7 +45,7 @@ class ReadOptions:
     def from_mapping(cls, options: Mapping[str, Any]) -> "ReadOptions":
         """Options by name; None leaves one at its default."""
         names = [option.name for option in fields(cls)]
-        plain = {}
+        plain: dict[str, Any] = {}
         for name, value in options.items():
             if name not in names:
                 (nearest,) = get_close_matches(name, names, n=1, cutoff=0)

@@ -57,7 +57,7 @@ def read_like(source: Any, options: ReadOptions) -> Interactions:
         if not columns.named(table.columns, str(name)) or (names_itself and str(name).isdecimal())
     }
     carried = asdict(options) | absent | {"min_user_count": 1, "min_item_count": 1}
-    return _read(table, ReadOptions(**carried), need_values=False)
+    return _read(table, ReadOptions.from_mapping(carried), need_values=False)
 
 
 def _read(table: Table, options: ReadOptions, need_values: bool) -> Interactions:
@@ -80,7 +80,7 @@ def _read(table: Table, options: ReadOptions, need_values: bool) -> Interactions
     cols, items = ids.encode(cells.pop("item"), place("item"), table.decimal_comma)
     total = len(rows)
     rules = {"with a blank user or item": (rows < 0) | (cols < 0)}
-    if table.has_header and roles["user"] in users and roles["item"] in items:
+    if table.has_header and roles["item"] in items and roles["user"] in users:
         header = (rows == users.get_loc(roles["user"])) & (cols == items.get_loc(roles["item"]))
         rules["repeating the header"] = header
     values = None

@@ -50,6 +50,8 @@ def open_table(source: Any, expected: Sequence[str] = ()) -> Table:
     `expected` are column names that the caller asked for; they help to find a file's header.
     """
     if isinstance(source, str | os.PathLike):
+        if source == "":
+            raise InputError("The path is empty. Give the path of a file or a folder of Parquet.")
         with _explained(str(source)):
             return _open_path(Path(source).expanduser(), expected)
     if isinstance(source, pd.DataFrame):
@@ -59,7 +61,8 @@ def open_table(source: Any, expected: Sequence[str] = ()) -> Table:
         table = pa.table({"user": cells.row, "item": cells.col, "value": cells.data.astype(float)})
         return _open_arrow("the matrix", table)
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
-        arrow = source.to_arrow() if hasattr(source, "to_arrow") else pa.table(source)
+        with _explained("the DataFrame"):
+            arrow = source.to_arrow() if hasattr(source, "to_arrow") else pa.table(source)
         return _open_arrow("the DataFrame", arrow)
     raise InputError(
         f"Cannot read a {type(source).__name__}. Pass a path, a pandas or polars DataFrame, "
@@ -180,6 +183,6 @@ def _explained(name: str) -> Iterator[None]:
         yield
     except MemoryError:
         raise InputError(f"{name}: it does not fit in memory. Keep a shorter period.") from None
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, UnicodeError, pa.ArrowException) as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:300].rstrip(".")
         raise InputError(f"{name}: cannot be read ({cause}). Check it, or save it anew.") from None
