@@ -93,7 +93,8 @@ def test_other_files_are_never_harmed(tmp_path):
     for place in tmp_path, notes, notes / "below":
         with pytest.raises(ModelError, match="Choose"):
             save(place, 3)
-    assert notes.read_text() == "mine"
+    storage.remove(tmp_path / "model")
+    assert [file.read_text() for file in notes.parent.iterdir()] == ["mine"]
 
 
 def test_large_arrays_are_verified_on_request(tmp_path, monkeypatch):

@@ -79,9 +79,16 @@ def write(
                 "Free some space or choose another folder."
             ) from error
         raise
-    for entry in folder.iterdir():
-        if _SUBFOLDER.fullmatch(entry.name):
-            _discard(entry)
+    _discard_unpublished(folder)
+
+
+def remove(path: str | os.PathLike[str]) -> None:
+    """Delete what `write` saved, if anything, and the folder unless it holds other files."""
+    folder = Path(path).expanduser()
+    with suppress(OSError):
+        (folder / MANIFEST).unlink(missing_ok=True)
+        _discard_unpublished(folder)
+        folder.rmdir()
 
 
 def read(
@@ -152,6 +159,12 @@ def _current(folder: Path) -> str | None:
     with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
         return _manifest(folder)["folder"]
     return None
+
+
+def _discard_unpublished(folder: Path) -> None:
+    for entry in folder.iterdir():
+        if _SUBFOLDER.fullmatch(entry.name):
+            _discard(entry)
 
 
 def _discard(subfolder: Path) -> None:

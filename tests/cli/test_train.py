@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tfbivae import load
+from tfbivae import load, storage
 
 
 @pytest.fixture
@@ -16,9 +16,12 @@ def fitted(monkeypatch, make_recommender):
 
     def fit(data, settings, **keywords):
         call.update(keywords, data=data, settings=settings)
+        storage.write(keywords["checkpoint"], {}, {})
         return make_recommender(seen=data, settings=settings.as_dict())
 
     monkeypatch.setitem(sys.modules, "tfbivae.api", SimpleNamespace(fit=fit))
+    distribution = SimpleNamespace(is_chief=lambda: call.get("is_chief", True))
+    monkeypatch.setitem(sys.modules, "tfbivae.training.distribution", distribution)
     return call
 
 
@@ -37,6 +40,23 @@ def test_flags_override_set_which_overrides_the_config(cli, fitted, tmp_path, mo
     assert json.loads(result.out)["data"]["rows"] == 3
     assert "user = who" in result.err
     assert load("model").repeats
+
+
+@pytest.mark.parametrize(
+    ("words", "devices", "is_chief", "left"),
+    [
+        (["2"], 2, True, "model"),
+        (["GPU:0", "GPU:1"], ["GPU:0", "GPU:1"], False, "model.checkpoint"),
+    ],
+)
+def test_only_the_chief_turns_the_checkpoint_into_a_model(
+    cli, fitted, tmp_path, words, devices, is_chief, left
+):
+    fitted["is_chief"] = is_chief
+    (data := tmp_path / "data.csv").write_text("user,item\na,x\nb,y\n")
+    cli("train", data, "--out", f"{tmp_path}/model/", "--resume", "--ract", "--devices", *words)
+    assert (fitted["devices"], fitted["resume"], fitted["settings"].ract) == (devices, True, True)
+    assert {path.name for path in tmp_path.iterdir()} == {"data.csv", left}
 
 
 def test_the_demo_beats_popularity_with_no_log_noise(tmp_path):

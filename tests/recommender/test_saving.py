@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,15 @@ def test_everything_survives_a_round_trip(make_recommender, tmp_path):
     assert (loaded.seen.options, loaded.seen.summary) == (seen.options, seen.summary)
     np.testing.assert_equal(loaded.seen.times, seen.times)
     np.testing.assert_equal(loaded.weights, weights)
+
+
+def test_a_model_of_format_version_1_still_gives_its_lists():
+    model = tfbivae.load(Path(__file__).with_name("format_1"))
+    table = model.recommend(["007", "é", "new"], 2, spread=True)
+    assert "".join(table["item"]) == "ecceba"
+    assert table.loc[0, ["score", "spread"]].tolist() == pytest.approx([0.57786, 0.65571], abs=1e-4)
+    folded = model.recommend_from_history(["a"], 2)
+    assert folded["score"].tolist() == pytest.approx([1.10017, 0.76312], abs=1e-4)
 
 
 def test_a_loaded_model_can_be_saved_over_itself(recommender, saved_model):

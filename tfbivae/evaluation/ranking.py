@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -20,6 +21,7 @@ _PRODUCT_ROWS = 192  # enough rows for a product of long vectors to reach full s
 _BLOCK_CELLS = 2**24  # the most scores that one thread holds: 64 MB
 _MAX_THREADS = 16
 _LIST_CELLS = 2**20  # the most list entries that a caller of `batches` holds
+_ALL_CORES = threading.Lock()  # BLAS's limit is global: overlapping calls would not restore it
 
 
 class Lists(NamedTuple):
@@ -149,7 +151,7 @@ def _run(task: Callable[[int], None], starts: range) -> None:
             task(start)
         return
     # With a block to each thread, selection runs in parallel too; BLAS's own threads would compete.
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with _ALL_CORES, _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
         list(pool.map(task, starts))
 
 

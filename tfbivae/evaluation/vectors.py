@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfbivae.errors import InputError
+
 
 @dataclass(frozen=True)
 class Vectors:
@@ -18,6 +20,31 @@ class Vectors:
         scores = queries @ self.values.T
         scores += self.bias
         return scores
+
+    def require_inner_product(self, feature: str) -> None:
+        """Refuse `feature` if a score is anything more than an inner product and a bias."""
+
+
+@dataclass(frozen=True)
+class Decoded(Vectors):
+    """Vectors under a neural decoder, which adds one hidden layer's output to the inner product."""
+
+    hidden: np.ndarray  # [rows, units]: each row's share of the layer's input, with its bias
+    query_kernel: np.ndarray  # [dimensions, units]: gives a query's share
+    readout: np.ndarray  # [units]
+
+    def scores(self, queries: np.ndarray) -> np.ndarray:
+        scores = super().scores(queries)
+        active = np.empty_like(self.hidden)
+        for row, share in zip(scores, queries @ self.query_kernel, strict=True):
+            row += np.maximum(np.add(self.hidden, share, out=active), 0, out=active) @ self.readout
+        return scores
+
+    def require_inner_product(self, feature: str) -> None:
+        raise InputError(
+            f"{feature} needs scores that are inner products, and a neural decoder's are not. "
+            "Train with decoder_units=0."
+        )
 
 
 @dataclass(frozen=True)
@@ -34,6 +61,9 @@ class Directions(Vectors):
         scores = (queries * _inverse_lengths(queries)[:, None]) @ self.values.T
         scores *= self.inverse_lengths
         return scores
+
+    def require_inner_product(self, feature: str) -> None:
+        raise InputError(f"{feature} does not apply to a cosine. Leave it out.")
 
 
 def _inverse_lengths(values: np.ndarray) -> np.ndarray:

@@ -75,6 +75,8 @@ def tables(
     """The lists, in the order of the queries, as one or more tables of bounded size."""
     count, dimensions = candidates.vectors.values.shape
     k = min(checked_k(k), count)
+    if options.spread or options.explore:
+        candidates.vectors.require_inner_product("spread" if options.spread else "explore")
     barred = _barred(candidates.ids, options)
     titles = None if options.titles is None else as_titles(options.titles)
     random = np.random.default_rng(options.seed)

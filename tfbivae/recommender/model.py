@@ -119,6 +119,7 @@ class Recommender:
         Columns: item, because, rank, contribution (the fall in the item's score when `because` is
         taken out of the history). By default the top recommendation is explained.
         """
+        self.items.require_inner_product("explain")
         if (user is None) == (history is None):
             raise InputError("there must be one history to explain. Pass a user or a history.")
         if history is None:
@@ -141,6 +142,7 @@ class Recommender:
         """
         from tfbivae.export import export
 
+        self.items.require_inner_product("export")
         parts = self.seen, self.users, self.items, self.fold_in
         return export(directory, *parts, repeats=self.repeats, vectors=vectors)
 
@@ -157,8 +159,6 @@ class Recommender:
         return Candidates(side, self.seen.users, self.users, self.seen.user_degrees)
 
     def _similar(self, side: str, ids: Any, k: int, options: ListOptions) -> pd.DataFrame:
-        if options.spread or options.explore:
-            raise InputError("a cosine has no posterior spread. Leave out spread and explore.")
         among = self._candidates(side)
         asking = queries.by_id(
             side, ids, among.ids, among.vectors, partial(_one_hot, len(among.ids))

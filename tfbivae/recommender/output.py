@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -64,7 +64,7 @@ def _write_parquet(tables: Iterable[pd.DataFrame], file: IO[bytes]) -> int:
     return rows
 
 
-_WRITERS = {
+_WRITERS: dict[str, Callable[[Iterable[pd.DataFrame], IO[bytes]], int]] = {
     ".csv": write_csv,
     ".tsv": partial(write_csv, separator="\t"),
     ".parquet": _write_parquet,

@@ -12,7 +12,7 @@ from scipy import sparse
 from tfbivae.data.interactions import Interactions
 from tfbivae.data.options import ReadOptions
 from tfbivae.data.summary import Summary
-from tfbivae.evaluation.vectors import Vectors
+from tfbivae.evaluation.vectors import Decoded, Vectors
 from tfbivae.models.fold_in import FoldIn
 
 if TYPE_CHECKING:
@@ -66,10 +66,11 @@ def unpack(content: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
         summary=Summary(**{**content["summary"], "notes": tuple(content["summary"]["notes"])}),
     )
     config = content["fold_in"]
+    kind = Decoded if "items.hidden" in arrays else Vectors
     return {
         "seen": seen,
-        "users": Vectors(**group("users")),
-        "items": Vectors(**group("items")),
+        "users": kind(**group("users")),
+        "items": kind(**group("items")),
         "fold_in": None
         if config is None
         else FoldIn(arrays["fold_in.table"], group("fold_in_weights"), config),
