@@ -24,6 +24,10 @@ _HOMES = {
     "Encoder": "models.encoders",
     "Likelihood": "models.likelihoods",
     "Prior": "models.priors",
+    "write_lists": "recommender.output",
+    "HyperModel": "tuning",
+    "tune": "tuning",
+    "compare": "comparison",
     "fit": "api",
     "to_recommender": "api",
 }

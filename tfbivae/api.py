@@ -1,17 +1,28 @@
 """The layers put together: from interactions to a `Recommender`."""
 
+import os
+import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import keras
+import numpy as np
+import tensorflow as tf
+from scipy import sparse
 
+from tfbivae import features
 from tfbivae.config import Settings
+from tfbivae.data.interactions import Interactions
 from tfbivae.data.reading import read_interactions, read_like
 from tfbivae.models.bivae import BiVAE
 from tfbivae.models.presets import Shape, resolve
 from tfbivae.recommender import Recommender
 from tfbivae.training import freezing
+from tfbivae.training.checkpoints import Checkpoint
+from tfbivae.training.distribution import choose_strategy
 from tfbivae.training.loop import Loop
+from tfbivae.training.memory import check_memory
 from tfbivae.training.schedule import choose_held_out, train, validation_matrix
 
 
@@ -19,38 +30,103 @@ def fit(
     data: Any,
     validation: Any = None,
     *,
-    settings: Settings | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     verbose: bool = True,
-    **changes: Any,
+    checkpoint: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    **options: Any,
 ) -> Recommender:
     """Train a BiVAE on `data`: `Interactions`, or anything that `read_interactions` takes.
 
-    `validation` picks the best epoch, and is neither trained on nor counted as seen. `changes` are
-    fields of `Settings`, such as `preset="paper"`, or custom parts that `BiVAE` takes.
+    `validation` picks the best epoch, and is neither trained on nor counted as seen. `checkpoint`
+    is a folder for the state of the run, from which `resume` goes on. `options` are those of
+    `prepare`: above all the fields of `Settings`, such as `preset="paper"`.
     """
-    parts = {name: part for name, part in changes.items() if isinstance(part, keras.layers.Layer)}
+    saver = None if checkpoint is None else Checkpoint(checkpoint, resume)
+    job = prepare(data, validation, **options)
+    if verbose:
+        print(*job.notes, sep="\n", file=sys.stderr)
+    model = job.build()
+    return to_recommender(model, train(Loop(model), job.validation, callbacks, verbose, saver))
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything that training needs, read and checked."""
+
+    data: Interactions
+    settings: Settings  # with every choice made
+    held_out: np.ndarray | None  # a mask over `data.matrix.data`, if there is no `validation`
+    validation: sparse.csr_array | None
+    parts: dict[str, Any]  # features and custom layers, as keywords of `BiVAE`
+    strategy: tf.distribute.Strategy
+    notes: list[str]
+
+    def build(self, settings: Settings | None = None) -> BiVAE:
+        """A compiled model, ready to train."""
+        with self.strategy.scope():
+            model = BiVAE(
+                self.data, settings or self.settings, held_out=self.held_out, **self.parts
+            )
+            model.compile()
+        return model
+
+
+def prepare(
+    data: Any,
+    validation: Any = None,
+    *,
+    settings: Settings | None = None,
+    strategy: tf.distribute.Strategy | None = None,
+    devices: int | Sequence[str] | None = None,
+    **changes: Any,
+) -> Job:
+    """Read and check the inputs of a run.
+
+    `changes` are fields of `Settings`; side information, such as `item_text="titles.csv"`; or
+    custom parts that `BiVAE` takes, such as `likelihood=MyLikelihood()`.
+    """
+    sources = {
+        name: changes.pop(name)
+        for name in set(getattr(getattr(features, "SideInformation", 0), "NAMES", ()))
+        & changes.keys()
+    }  # TEMP
+    parts: dict[str, Any] = {n: p for n, p in changes.items() if isinstance(p, keras.layers.Layer)}
     changes = {name: value for name, value in changes.items() if name not in parts}
     settings = (settings or Settings()).with_changes(**changes)
     data = read_interactions(data).compact()
     data.check_trainable()
-    settings = resolve(settings, Shape.of(data))
+    shape = Shape.of(data)
+    settings = resolve(settings, shape)
+    notes = [f"Training needs about {check_memory(settings, shape) / 1e9:.1f} GB of memory."]
+    if settings.decoder_units:
+        notes.append("With a neural decoder, scores are not inner products: it cannot be exported.")
+    strategy = strategy or choose_strategy(devices, settings, shape)  # before any tensor exists
+
     held_out = None
     if validation is None:
         held_out = choose_held_out(data, settings.holdout, settings.seed)
     else:
-        validation = validation_matrix(data, read_like(validation, data.options), settings.repeats)
-    model = BiVAE(data, settings, held_out=held_out, **parts)
-    return to_recommender(model, train(Loop(model), validation, callbacks, verbose))
+        validation = read_like(validation, data.options)
+    if sources and (side_information := features.SideInformation(**sources)):  # TEMP
+        featured = features.build(side_information, data, settings, held_out)
+        data = featured.data
+        parts |= {"user_features": featured.users, "item_features": featured.items}
+        notes += featured.notes
+    if validation is not None:
+        validation = validation_matrix(data, validation, settings.repeats)
+    return Job(data, settings, held_out, validation, parts, strategy, notes)
 
 
 def to_recommender(model: BiVAE, record: dict[str, Any] | None = None) -> Recommender:
     """The `Recommender` of a trained Keras model."""
     record = (record or {}) | {"unit_variance": freezing.unit_variance(model)}
+    users, items = freezing.vectors(model)
     return Recommender(
         model.seen,
-        *freezing.vectors(model),
-        fold_in=freezing.fold_in(model),
+        users,
+        items,
+        fold_in=freezing.fold_in(model, items),
         settings=model.settings.as_dict(),
         record=record,
     )

@@ -34,6 +34,7 @@ class Settings:
     preset: str = field(default="default", metadata={"choices": ("default", "paper")})
     seed: int = field(default=0, metadata={"low": 0, "high": 2**31 - 1})
     repeats: bool = False
+    ract: bool = False
 
     # Encoders
     dimensions: int = _setting(1, 4096)
@@ -57,6 +58,7 @@ class Settings:
 
     # Objective
     likelihood: str = _setting(choices=("bernoulli", "poisson", "gaussian", "gamma", "multinomial"))
+    decoder_units: int = _setting(0, 1024)
     positive_weight: float = _setting(_TINY)
     kl_weight: float = _setting()
     kl_degree_power: float = _setting(-1, 2)
@@ -66,13 +68,21 @@ class Settings:
     base_logit: float = _setting(-math.inf)
 
     # Optimisation
-    epochs: int = _setting(1, 1_000_000)
+    epochs: int = _setting(0, 1_000_000)
     batch_size: int = _setting(1, 1 << 20)
     learning_rate: float = _setting(_TINY)
     table_learning_rate: float = _setting(_TINY)
     final_rate: float = _setting(0, 1)
     table_optimizer: str = _setting(choices=("auto", "dense", "rows"))
     sampled_columns: int = _setting()
+
+    # Ranking-critical training
+    ract_metric: str = _setting(choices=("ndcg", "recall"))
+    ract_k: int = _setting(1)
+    ract_epochs: int = _setting(1)
+    ract_rate: float = _setting(_TINY)
+    critic_epochs: int = _setting(1)
+    critic_inputs: str = _setting(choices=("all", "no-seen", "no-held-out", "counts", "control"))
 
     # Validation
     holdout: float = _setting(0, 0.5)
@@ -155,4 +165,6 @@ def _checked(spec: Any, value: Any) -> Any:
     if spec.type in (int, float):
         return number(value)
     parts = value.strip("[]()").replace(",", " ").split() if isinstance(value, str) else value
+    if not parts:
+        raise refuse("one or more whole numbers, such as 64,32")
     return tuple(map(number, [parts] if isinstance(parts, numbers.Number) else parts))

@@ -31,6 +31,14 @@ class Batches(NamedTuple):
     by_column: Chunks  # `index` is a position in the flattened `rows`
 
 
+def signed(matrix: sparse.csr_array, held_out: np.ndarray | None) -> sparse.csr_array:
+    """The matrix as batches store it: held-out entries negated, and ones in a single byte."""
+    values = matrix.data.astype(np.int8 if (matrix.data == 1).all() else np.float32)
+    if held_out is not None:
+        values[held_out] *= -1
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
 def deal(degrees: np.ndarray, batch_size: int) -> list[np.ndarray]:
     """Rows in batches of nearly equal numbers of entries, each batch in falling order of degree."""
     # All batches are padded to the fullest, which holds at least the longest row. Fewer and larger

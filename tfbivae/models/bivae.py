@@ -7,24 +7,25 @@ import numpy as np
 import tensorflow as tf
 
 from tfbivae.config import Settings
-from tfbivae.data.batches import make_batches
+from tfbivae.data.batches import signed
 from tfbivae.data.interactions import Interactions
 from tfbivae.errors import SettingsError
-from tfbivae.models.block import Block, signed
+from tfbivae.models.block import Block
+from tfbivae.models.decoder import NeuralDecoder
 from tfbivae.models.encoders import Encoder, FreePosterior, Perceptron, Tied
 from tfbivae.models.knobs import Knobs, structure
 from tfbivae.models.likelihoods import Likelihood, named_likelihood
-from tfbivae.models.priors import Prior
-from tfbivae.models.side import Side
-from tfbivae.models.sparse import Shard
-from tfbivae.models.table import Table, TiedTable
 from tfbivae.models.presets import Shape, resolve
+from tfbivae.models.priors import Prior, named_prior
+from tfbivae.models.side import Side
+from tfbivae.models.sparse import Layout, Shard
+from tfbivae.models.table import Table, TiedTable
 
 
 class Step(NamedTuple):
     """A batch whose block is known when the step is traced."""
 
-    block: int
+    block: Block
     number: tf.Tensor
     shard: Shard
 
@@ -38,6 +39,8 @@ class BiVAE(keras.Model):
         settings: Settings | None = None,
         *,
         held_out: np.ndarray | None = None,
+        user_features: np.ndarray | None = None,
+        item_features: np.ndarray | None = None,
         user_encoder: Encoder | None = None,
         item_encoder: Encoder | None = None,
         user_prior: Prior | None = None,
@@ -58,21 +61,26 @@ class BiVAE(keras.Model):
         self.counts = matrix.dtype != np.int8
         self.likelihood = likelihood or named_likelihood(settings.likelihood, self.counts)
 
-        sides, batches = [], []
-        for name, rows, kind, encoder, prior in (
-            ("items", matrix.T.tocsr(), settings.item_posterior, item_encoder, item_prior),
-            ("users", matrix, settings.user_posterior, user_encoder, user_prior),
+        units = settings.decoder_units
+        self.decoder = NeuralDecoder(settings.dimensions, units) if units else None
+        if units and self.likelihood.normalised:
+            raise SettingsError("The multinomial likelihood needs decoder_units=0.")
+
+        sides, layouts = [], []
+        for name, rows, encoder, prior, features in (
+            ("item", matrix.T.tocsr(), item_encoder, item_prior, item_features),
+            ("user", matrix, user_encoder, user_prior, user_features),
         ):
-            replicas = self.distribute_strategy.num_replicas_in_sync
-            batches.append(make_batches(rows, settings.batch_size, replicas))
-            encoder = encoder or _named_encoder(kind, settings)
-            table = self._table(encoder, rows.shape, touched=batches[-1].columns.shape[1])
-            degrees = np.diff(rows.indptr)
-            sides.append(
-                Side(degrees, table, encoder, prior or Prior(), settings, self.knobs, name=name)
+            layouts.append(Layout(rows, settings.batch_size))
+            encoder = encoder or _named_encoder(getattr(settings, f"{name}_posterior"), settings)
+            table = self._table(encoder, rows.shape, layouts[-1].touched)
+            prior = prior or named_prior(
+                getattr(settings, f"{name}_prior"), features, settings.dimensions, encoder, table
             )
+            parts = np.diff(rows.indptr), table, encoder, prior, settings, self.knobs
+            sides.append(Side(*parts, name=f"{name}s"))
         self.items, self.users = sides
-        self.blocks = tuple(Block(self, n, sides[n], sides[1 - n], batches[n]) for n in (0, 1))
+        self.blocks = tuple(Block(self, n, sides[n], sides[1 - n], layouts[n]) for n in (0, 1))
         self.loss_tracker = keras.metrics.Mean(name="loss")
         self.built = True
         self.reset(settings)
@@ -96,7 +104,7 @@ class BiVAE(keras.Model):
     def train_step(self, data: Step | tf.Tensor) -> dict[str, tf.Tensor]:
         """Learn from one batch: a `Step`, or a step's number within the epoch, items first."""
         if isinstance(data, Step):
-            return {"loss": self.blocks[data.block].step(data.shard, data.number)}
+            return {"loss": data.block.step(data.shard, data.number)}
 
         def step_of(block: Block, number: tf.Tensor) -> tf.Tensor:
             tf.cond(tf.equal(number, 0), block.begin, lambda: None)
@@ -122,8 +130,15 @@ class BiVAE(keras.Model):
             *((tf.gather(side.means, at), tf.gather(side.bias, at)) for side, at in ends),
             strict=True,
         )
-        product = tf.reduce_sum(means[0] * means[1], 1)
-        return self.knobs.logit_scale * product + sum(biases) + self.knobs.base_logit
+        logits = self.knobs.logit_scale * tf.reduce_sum(means[0] * means[1], 1)
+        if self.decoder:
+            logits += self.decoder(*means, block=1)
+        return logits + sum(biases) + self.knobs.base_logit
+
+    @property
+    def closed_form_zeros(self) -> bool:
+        """Whether the empty cells can be summed exactly through a Gram matrix."""
+        return self.likelihood.quadratic and not self.decoder
 
     def rate(self) -> tf.Tensor:
         """The optimizer's learning rate, falling linearly to `final_rate` of it."""
@@ -150,11 +165,13 @@ class BiVAE(keras.Model):
         random = np.random.default_rng(settings.seed)
         for block in self.blocks:
             block.side.reset(settings, random)
+        if self.decoder:
+            self.decoder.reset(random)
         self.reveal(False)
         for block in self.blocks * settings.warm_rounds:
             self.encode(block, warming=True)
         if self.compiled:
-            for variable in self.optimizer_variables:
+            for variable in (v for block in self.blocks for v in block.optimizer_variables):
                 variable.assign(tf.zeros_like(variable))
             self.optimizer.learning_rate = settings.learning_rate
 
@@ -168,14 +185,8 @@ class BiVAE(keras.Model):
         self.revealed.assign(float(revealed))
         hidden = self.held_out is not None and not revealed
         self.seen = self.data.select(~self.held_out) if hidden else self.data
-        self.users.set_degrees(self.seen.user_degrees(), self.settings)
-        self.items.set_degrees(self.seen.item_degrees(), self.settings)
-
-    @property
-    def optimizer_variables(self) -> list[keras.Variable]:
-        """The state of the blocks' optimizers."""
-        optimizers = (o for block in self.blocks for o in (block.optimizer, block.table_optimizer))
-        return [variable for optimizer in optimizers for variable in optimizer.variables]
+        self.users.set_degrees(self.seen.user_degrees(), self.seen.matrix.sum(1), self.settings)
+        self.items.set_degrees(self.seen.item_degrees(), self.seen.matrix.sum(0), self.settings)
 
     def _table(self, encoder: Encoder, shape: tuple[int, int], touched: int) -> Table:
         if not encoder.amortised:

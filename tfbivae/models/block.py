@@ -4,22 +4,19 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import keras
-import numpy as np
 import tensorflow as tf
-from scipy import sparse
 
-from tfbivae.data.batches import Batches
 from tfbivae.models import noise
 from tfbivae.models.fold_in import input_weight
-from tfbivae.models.reconstruction import log_likelihood
+from tfbivae.models.reconstruction import log_likelihood, normalise_users
 from tfbivae.models.side import Side
-from tfbivae.models.sparse import Columns, Rows, Shard
+from tfbivae.models.sparse import Columns, Layout, Rows, Shard
 
 if TYPE_CHECKING:
     from tfbivae.models.bivae import BiVAE
 
 _TYPICAL_DEGREE = 20
-_DROPOUT, _LATENTS, _COLUMNS, _PUBLISHED = range(4)  # one stream of noise for each use
+DROPOUT, LATENTS, COLUMNS, PUBLISHED = range(4)  # one stream of noise for each use
 
 
 class Gradients(NamedTuple):
@@ -27,25 +24,19 @@ class Gradients(NamedTuple):
 
     loss: tf.Tensor
     pooled: tf.Tensor  # [rows, width]: with respect to the first layer's output
-    dense: list[tf.Tensor]  # in the order of `Side.dense_weights`
+    dense: list[tf.Tensor]  # in the order of `Block.dense_weights`
 
 
 class Block:
     """The half-epoch routine: `begin`, then `step` for each batch, then `end`."""
 
-    def __init__(self, model: "BiVAE", number: int, side: Side, other: Side, batches: Batches):
+    def __init__(self, model: "BiVAE", number: int, side: Side, other: Side, layout: Layout):
+        """`number` is 0 for the items' block, and 1 for the users'."""
         self.model, self.number, self.side, self.other = model, number, side, other
-        self.steps = len(batches.rows)
-        strategy = tf.distribute.get_strategy()
-        devices = iter(strategy.extended.worker_devices if tf.distribute.has_strategy() else [None])
-
-        def place(context: tf.distribute.experimental.ValueContext) -> Shard:
-            with tf.device(next(devices)):
-                return Shard.of(batches, context.replica_id_in_sync_group)
-
-        self.shards = strategy.experimental_distribute_values_from_function(place)
-        # Padding is -1, so it sorts first; what follows is the place of each row in the batches.
-        self._places = tf.constant(np.argsort(batches.rows.ravel())[-side.size :])
+        self.layout = layout
+        self.steps, self.shards = layout.steps, layout.shards
+        layers = side.encoder, side.prior, model.decoder
+        self.dense_weights = [w for layer in layers if layer for w in layer.trainable_weights]
         # Collectives cannot be compiled, so the work on either side of them is compiled apart.
         self.begin = tf.function(self.begin, autograph=False)  # XLA's eigensolver is slow on a CPU
         for name in ("gradients", "_table_update", "_pool_all", "_publish"):
@@ -60,21 +51,28 @@ class Block:
             return optimizer
 
         side, model = self.side, self.model
-        self.optimizer = copy(side.dense_weights, model.rate)
+        self.optimizer = copy(self.dense_weights, model.rate)
         self.table_optimizer = copy([side.table.values] * side.table.dense, model.table_rate)
+
+    @property
+    def optimizer_variables(self) -> list[keras.Variable]:
+        """The state of this block's optimizers."""
+        return [*self.optimizer.variables, *self.table_optimizer.variables]
 
     def begin(self) -> None:
         """Prepare for a pass against the other side's latest tables."""
         self.side.table.begin(self.steps, self.other.means.value)
-        if self.model.likelihood.quadratic:
+        if self.model.closed_form_zeros:
             self.other.refresh_gram()
+        if self.model.likelihood.normalised and self.other is self.model.users:
+            normalise_users(self.model)
 
     def step(self, shard: Shard, step: tf.Tensor) -> tf.Tensor:
         """Learn from one batch, on every replica at once. Returns this replica's share of loss."""
         replicas = tf.distribute.get_replica_context()
         gradients = self.gradients(shard, step)
         if gradients.dense:
-            self.optimizer.apply(gradients.dense, self.side.dense_weights)
+            self.optimizer.apply(gradients.dense, self.dense_weights)
         # Replicas swap a [rows, width] array, not the table's gradient, and all make one update.
         gradient = self._table_update(shard, step, replicas.all_gather(gradients.pooled, 0))
         if self.side.table.dense:
@@ -94,28 +92,20 @@ class Block:
         rows = Rows.of(shard, step).mapped(self.visible)
         pooled = self.side.table.pool(rows.mapped(self.noisy_input))
         with tf.GradientTape(watch_accessed_variables=False) as tape:
-            sources = [pooled, *(weight.value for weight in self.side.dense_weights)]
+            sources = [pooled, *(weight.value for weight in self.dense_weights)]
             tape.watch(sources)
-            losses = self.losses(rows, pooled, step) * rows.real
+            # A row with no entries is there to be placed by its prior, and is evidence of nothing.
+            losses = self.losses(rows, pooled, step) * rows.real * self.side.observed(rows.ids)
             loss = tf.reduce_sum(losses) * (self.steps / self.side.size)
         by_pooled, *dense = tape.gradient(loss, sources, unconnected_gradients="zero")
         return Gradients(loss, by_pooled, [tf.convert_to_tensor(part) for part in dense])
 
     def losses(self, rows: Rows, pooled: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
         """Each row's negative ELBO, shape [rows] (eq. 12 and 13)."""
-        side, model, knobs = self.side, self.model, self.model.knobs
+        side, knobs = self.side, self.model.knobs
         posterior = side.posterior(pooled, rows.ids)
-        sample = side.draw(posterior, rows.ids, self.key(_LATENTS))
-        reconstruction = log_likelihood(
-            model.likelihood,
-            sample * knobs.logit_scale,
-            tf.gather(side.bias, rows.ids) + knobs.base_logit,
-            self.other,
-            rows,
-            positive_weight=knobs.positive_weight,
-            counts=model.counts,
-            key=self.key(_COLUMNS, step),
-        )
+        sample = side.draw(posterior, rows.ids, self.key(LATENTS))
+        reconstruction = log_likelihood(self.model, side, sample, rows, self.key(COLUMNS, step))
         degrees = tf.maximum(tf.gather(side.degrees, rows.ids), 1)
         kl_weight = knobs.kl_weight * (degrees / _TYPICAL_DEGREE) ** knobs.kl_degree_power
         return kl_weight * side.prior.kl(posterior, sample, rows.ids) - reconstruction
@@ -145,7 +135,7 @@ class Block:
         if not self.model.settings.dropout:
             return value
         rate = self.model.knobs.dropout
-        kept = noise.uniform(noise.derive(self.key(_DROPOUT), row, column)) >= rate
+        kept = noise.uniform(noise.derive(self.key(DROPOUT), row, column)) >= rate
         return value * tf.cast(kept, tf.float32) / (1 - rate)
 
     def _table_update(
@@ -166,13 +156,5 @@ class Block:
         return tf.map_fn(pool, tf.range(self.steps), fn_output_signature=tf.float32)
 
     def _publish(self, pooled: tf.Tensor, warming: tf.Tensor) -> None:
-        by_row = tf.gather(tf.reshape(pooled, (-1, pooled.shape[-1])), self._places)
-        self.side.publish(by_row, self.key(_PUBLISHED), warming)
-
-
-def signed(matrix: sparse.csr_array, held_out: np.ndarray | None) -> sparse.csr_array:
-    """The matrix as batches store it: held-out entries negated, and ones in a single byte."""
-    values = matrix.data.astype(np.int8 if (matrix.data == 1).all() else np.float32)
-    if held_out is not None:
-        values[held_out] *= -1
-    return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+        by_row = tf.gather(tf.reshape(pooled, (-1, pooled.shape[-1])), self.layout.places)
+        self.side.publish(by_row, self.key(PUBLISHED), warming)

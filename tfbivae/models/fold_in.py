@@ -10,6 +10,7 @@ from scipy import sparse
 
 Array = Any  # a NumPy array or a TensorFlow tensor, according to `xp`
 
+_SHORT_HISTORY = 10  # items
 _ACTIVATIONS: dict[str, Callable[[Array, Any], Array]] = {
     "linear": lambda x, xp: x,
     "tanh": lambda x, xp: xp.tanh(x),
@@ -70,6 +71,13 @@ class FoldIn:
 
         `xp` is `numpy`, or `keras.ops` inside a TensorFlow graph.
         """
+        mean, scale = self._encode(pooled, degree, xp)
+        if "popular_shift" in self.weights:
+            share = xp.maximum(1.0 - degree / _SHORT_HISTORY, 0.0)
+            mean = mean + share[:, None] * self.weights["popular_shift"]
+        return mean, scale
+
+    def _encode(self, pooled: Array, degree: Array, xp: Any) -> tuple[Array, Array]:
         if "layer" in self.config:
             layer = self._custom_encoder
             trained = [self.weights[f"trained_{n}"] for n in range(len(layer.trainable_variables))]

@@ -16,6 +16,9 @@ class Likelihood(keras.layers.Layer):
     quadratic = False
     """Whether log p(0) is a + b * logit**2, so that its sum over cells has a closed form."""
 
+    normalised = False
+    """Whether each user's logits are shifted so that their means add up to the user's total."""
+
     def distribution(self, logits: tf.Tensor) -> tfd.Distribution:
         """The distribution of the cells with these logits."""
         raise NotImplementedError
@@ -88,8 +91,24 @@ class Gamma(Likelihood):
         return tfd.Bernoulli(logits=logits).log_prob(1.0) + super().log_prob(logits, values)
 
 
+@keras.saving.register_keras_serializable("tfbivae")
+class Multinomial(Likelihood):
+    """A softmax over each user's row, as in VAE-Mult.
+
+    Poisson cells whose rates add up to the user's total give the same gradients, one cell at a time.
+    """
+
+    normalised = True
+
+    def distribution(self, logits: tf.Tensor) -> tfd.Distribution:
+        """Its rate is the exponential of the normalised logit."""
+        return tfd.Poisson(log_rate=logits)
+
+
 def named_likelihood(name: str, counts: bool) -> Likelihood:
     """The likelihood that a setting names, for data that holds counts or only ones."""
     if name == "poisson":
         return Poisson(counts)
-    return {"bernoulli": Bernoulli, "gaussian": Gaussian, "gamma": Gamma}[name]()
+    return {kind.__name__.lower(): kind for kind in (Bernoulli, Gaussian, Gamma, Multinomial)}[
+        name
+    ]()

@@ -52,7 +52,6 @@ def _paper(rate: float) -> dict[str, Any]:
         "final_rate": 1,
         "table_optimizer": "auto",
         "sampled_columns": 1024,
-        "holdout": 0,
         "final_epochs": 10,
         "patience": 100,
         "validation_k": 50,
@@ -80,6 +79,7 @@ def _default(shape: Shape) -> dict[str, Any]:
         "features": "svd",
         "feature_dimensions": dimensions,
         "likelihood": "bernoulli",
+        "decoder_units": 0,
         "positive_weight": weight,
         "kl_weight": 0.7 * scale * weight,
         "kl_degree_power": 0.3,
@@ -94,6 +94,12 @@ def _default(shape: Shape) -> dict[str, Any]:
         "final_rate": 1,
         "table_optimizer": "rows",
         "sampled_columns": 2048,
+        "ract_metric": "ndcg",
+        "ract_k": 100,
+        "ract_epochs": 50,
+        "ract_rate": 1,
+        "critic_epochs": 10,
+        "critic_inputs": "all",
         "holdout": 0.05,
         "final_epochs": 2,
         "patience": 4,
@@ -106,4 +112,5 @@ def resolve(settings: Settings, shape: Shape) -> Settings:
     values = _default(shape)
     if settings.preset == "paper":
         values |= _paper(settings.learning_rate or 0.001)
+        values["holdout"] *= settings.ract  # only RaCT needs validation
     return Settings(**values | settings.as_dict())

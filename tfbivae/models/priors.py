@@ -1,20 +1,35 @@
-"""Priors over the latent vectors of one side."""
+"""Priors over the latent vectors of one side (sections 3.2 and 4.4.3). All have unit variance."""
+
+from collections.abc import Callable
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
+from tfbivae.errors import SettingsError
+from tfbivae.models.encoders import Encoder, uniform
+from tfbivae.models.table import Table
+
 tfd = tfp.distributions
+_COMPONENTS = 20
 
 
-@keras.saving.register_keras_serializable("tfbivae")
+def _gaussian(means: tf.Tensor) -> tfd.Distribution:
+    return tfd.Independent(tfd.Normal(means, 1.0), 1)
+
+
+def _mixture(means: tf.Tensor) -> tfd.Distribution:
+    return tfd.MixtureSameFamily(tfd.Categorical(tf.zeros(means.shape[0])), _gaussian(means))
+
+
 class Prior(keras.layers.Layer):
     """The standard Gaussian. A custom prior overrides `distribution`."""
 
     def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
         """The prior of these rows, with event shape [dimensions]."""
-        return tfd.Independent(tfd.Normal(tf.zeros(dimensions), 1.0), 1)
+        return _gaussian(tf.zeros(dimensions))
 
     def kl(self, posterior: tfd.Distribution, sample: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
         """KL(posterior || prior) for each row; estimated at `sample` if it has no closed form."""
@@ -26,3 +41,103 @@ class Prior(keras.layers.Layer):
 
     def reset(self, random: np.random.Generator) -> None:
         """Draw starting weights."""
+
+
+class FeaturePrior(Prior):
+    """HPrior: N(features, I)."""
+
+    def __init__(self, features: np.ndarray, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.features = self.add_weight(
+            name="features", shape=features.shape, initializer="zeros", trainable=False
+        )
+        self.features.assign(features)
+
+    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
+        """A row with no features gets the standard Gaussian."""
+        return _gaussian(tf.gather(self.features, rows))
+
+
+class AdaptivePrior(FeaturePrior):
+    """CAP: N(T features, I), with T learned (eq. 7)."""
+
+    def __init__(self, features: np.ndarray, dimensions: int, **kwargs: Any) -> None:
+        super().__init__(features, **kwargs)
+        shape = features.shape[1], dimensions
+        self.kernel = self.add_weight(name="kernel", shape=shape, initializer="zeros")
+
+    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
+        """A row with no features gets the standard Gaussian."""
+        return _gaussian(tf.matmul(tf.gather(self.features, rows), self.kernel))
+
+    def reset(self, random: np.random.Generator) -> None:
+        """Draw T."""
+        self.kernel.assign(uniform(random, self.kernel.shape[0], self.kernel.shape))
+
+
+class MixturePrior(Prior):
+    """An even mixture of Gaussians with learned means."""
+
+    def __init__(self, dimensions: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        shape = _COMPONENTS, dimensions
+        self.centres = self.add_weight(name="centres", shape=shape, initializer="zeros")
+
+    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
+        """The same for every row."""
+        return _mixture(self.centres.value)
+
+    def reset(self, random: np.random.Generator) -> None:
+        """Draw the means."""
+        self.centres.assign(uniform(random, 4, self.centres.shape))
+
+
+class VampPrior(Prior):
+    """An even mixture centred on the encoder's means for learned pseudo-rows."""
+
+    def __init__(self, encode: Callable[[tf.Tensor], tf.Tensor], columns: int, **kwargs: Any):
+        super().__init__(**kwargs)
+        self.encode = encode
+        shape = _COMPONENTS, columns
+        self.logits = self.add_weight(name="logits", shape=shape, initializer="zeros")
+
+    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
+        """The same for every row."""
+        return _mixture(self.encode(tf.sigmoid(self.logits)))
+
+    def reset(self, random: np.random.Generator) -> None:
+        """Each pseudo-row starts as a real row looks: a few entries, and nearly 0 elsewhere."""
+        columns = self.logits.shape[1]
+        taken = random.random(self.logits.shape) < min(0.5, 10 / columns)
+        self.logits.assign(np.where(taken, 1, -np.log(columns)).astype(np.float32))
+
+
+def named_prior(
+    name: str, features: np.ndarray | None, dimensions: int, encoder: Encoder, table: Table
+) -> Prior:
+    """The prior that a setting names. `auto` is CAP if the side has features."""
+    if name == "gaussian" or (name == "auto" and features is None):
+        return Prior()
+    if name == "mixture":
+        return MixturePrior(dimensions)
+    if name == "vamp":
+        if not encoder.amortised:
+            raise SettingsError("The prior 'vamp' needs an encoder. Choose another prior.")
+
+        def encode(inputs: tf.Tensor) -> tf.Tensor:
+            return encoder(tf.matmul(inputs, table.values), tf.reduce_sum(inputs, 1))[0]
+
+        return VampPrior(encode, table.values.shape[0])
+    if features is None:
+        raise SettingsError(
+            f"The prior {name!r} needs side information for its side, such as --item-text or "
+            "--user-graph. Pass some, or choose another prior."
+        )
+    if name != "hprior":
+        return AdaptivePrior(features, dimensions)
+    if features.shape[1] != dimensions:
+        raise SettingsError(
+            f"The prior 'hprior' needs features of width {dimensions}, the setting dimensions, "
+            f"not {features.shape[1]}. Use 'cap', which takes any width."
+        )
+    return FeaturePrior(features)

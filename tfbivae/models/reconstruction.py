@@ -1,48 +1,75 @@
 """The likelihood of a batch of rows, without a dense target."""
 
+from typing import TYPE_CHECKING
+
 import tensorflow as tf
 
 from tfbivae.models.likelihoods import Likelihood
 from tfbivae.models.side import Side
 from tfbivae.models.sparse import Rows
 
+if TYPE_CHECKING:
+    from tfbivae.models.bivae import BiVAE
+
 
 def log_likelihood(
-    likelihood: Likelihood,
-    latents: tf.Tensor,
-    offsets: tf.Tensor,
-    other: Side,
-    rows: Rows,
-    *,
-    positive_weight: tf.Tensor,
-    counts: bool,
-    key: tf.Tensor,
+    model: "BiVAE", side: Side, sample: tf.Tensor, rows: Rows, key: tf.Tensor
 ) -> tf.Tensor:
-    """Each row's log p(r | latents, other side), shape [rows] (Truong et al. 2021, eq. 12).
+    """Each row's log p(r | sample, other side), shape [rows] (Truong et al. 2021, eq. 12).
 
-    A cell's logit is latents . the column's sample + the row's offset + the column's bias.
+    Each cell counts by the `weight` of its column.
     """
-    # Score every cell as a zero, then correct the few that are not.
+    likelihood, knobs = model.likelihood, model.knobs
+    other, number = (model.items, 1) if side is model.users else (model.users, 0)
     owner, index, value = rows.entries
-    others, bias = other.samples.value, other.bias.value
-    if likelihood.quadratic:
+    latents = sample * knobs.logit_scale
+    offsets = tf.gather(side.bias, rows.ids) + knobs.base_logit
+
+    # Score every cell as a zero, then correct the few that are not: no dense target is built.
+    if model.closed_form_zeros:
         zeros = _quadratic_zeros(likelihood, latents, offsets, other)
     else:
-        some_others, some_bias, weights = other.stand_ins(key)
-        block = tf.matmul(latents, some_others, transpose_b=True)
-        cells = likelihood.log_prob_zero(block + offsets[:, None] + some_bias)
-        zeros = tf.linalg.matvec(cells, weights)
+        others, bias, weights = other.stand_ins(key)
+        block = tf.matmul(latents, others, transpose_b=True)
+        if model.decoder:
+            block += model.decoder(sample[:, None], others, block=number)
+        if likelihood.normalised and side is model.users:
+            offsets = _normalisers(block + bias, weights, rows.total(value))
+        zeros = tf.linalg.matvec(likelihood.log_prob_zero(block + offsets[:, None] + bias), weights)
 
-    if likelihood.quadratic or other.sampled:
-        products = rows.products(latents, others)
+    if model.closed_form_zeros or other.sampled:
+        products = rows.products(latents, other.samples.value)
+        if model.decoder:
+            pairs = tf.gather(sample, owner), tf.gather(other.samples, index)
+            products += model.decoder(*pairs, block=number)
     else:
         products = tf.gather(tf.reshape(block, [-1]), owner * other.size + index)
-    logits = products + tf.gather(offsets, owner) + tf.gather(bias, index)
+    logits = products + tf.gather(offsets, owner) + tf.gather(other.bias, index)
     present = value > 0
     # A constant 1 lets the compiler drop terms such as the Poisson's log(r!).
-    taken = likelihood.log_prob(logits, tf.where(present, value, 1.0) if counts else 1.0)
-    correction = positive_weight * taken - likelihood.log_prob_zero(logits)
-    return zeros + rows.total(correction * tf.cast(present, tf.float32))
+    taken = likelihood.log_prob(logits, tf.where(present, value, 1.0) if model.counts else 1.0)
+    correction = knobs.positive_weight * taken - likelihood.log_prob_zero(logits)
+    return zeros + rows.total(correction * tf.where(present, tf.gather(other.weight, index), 0.0))
+
+
+def normalise_users(model: "BiVAE") -> None:
+    """Store each user's softmax normaliser as its bias, for the items' pass."""
+    users, items, knobs = model.users, model.items, model.knobs
+    size = min(users.size, 256)
+    pieces = tf.reshape(tf.range(-(-users.size // size) * size) % users.size, (-1, size))
+
+    def of(rows: tf.Tensor) -> tf.Tensor:
+        latents = tf.gather(users.samples, rows) * knobs.logit_scale
+        logits = tf.matmul(latents, items.samples, transpose_b=True) + items.bias
+        return _normalisers(logits, items.weight, tf.gather(users.totals, rows))
+
+    offsets = tf.map_fn(of, pieces, fn_output_signature=tf.float32)
+    users.bias.assign(tf.reshape(offsets, [-1])[: users.size] - knobs.base_logit)
+
+
+def _normalisers(logits: tf.Tensor, weights: tf.Tensor, totals: tf.Tensor) -> tf.Tensor:
+    mass = tf.reduce_logsumexp(logits + tf.math.log(tf.maximum(weights, 1e-30)), 1)
+    return tf.stop_gradient(tf.math.log(tf.maximum(totals, 1e-6)) - mass)
 
 
 def _quadratic_zeros(
@@ -52,4 +79,4 @@ def _quadratic_zeros(
     left = tf.concat([latents, offsets[:, None], tf.ones_like(offsets)[:, None]], 1)
     squares = tf.reduce_sum(tf.matmul(left, other.gram) * left, 1)
     at_zero, at_one = tf.unstack(likelihood.log_prob_zero(tf.constant([0.0, 1.0])))
-    return at_zero * other.size + (at_one - at_zero) * squares
+    return at_zero * other.gram[-2, -2] + (at_one - at_zero) * squares

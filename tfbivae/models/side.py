@@ -37,10 +37,14 @@ class Side(keras.layers.Layer):
         shape = self.size, self.dimensions
         self.means, self.scales = self._state("means", *shape), self._state("scales", *shape)
         self.samples = self._state("samples", *shape) if settings.frozen_noise else self.means
-        self.degrees, self.bias = self._state("degrees", self.size), self._state("bias", self.size)
+        # `totals` are the sums of a row's values; `weight` is what its cells count for while frozen.
+        self.degrees, self.totals, self.bias, self.weight = (
+            self._state(name, self.size) for name in ("degrees", "totals", "bias", "weight")
+        )
         self.gram = self._state("gram", self.dimensions + 2, self.dimensions + 2)
         # A sample that is not much smaller than the side would add noise and save little.
         self.sampled = 0 < 2 * settings.sampled_columns < self.size
+        self.sampled &= settings.likelihood != "multinomial"  # a sampled softmax is biased
         if self.sampled:
             order = np.argsort(-degrees, kind="stable")
             self._by_degree = tf.constant(order, tf.int32)
@@ -52,11 +56,6 @@ class Side(keras.layers.Layer):
     def _state(self, name: str, *shape: int) -> keras.Variable:
         return self.add_weight(name=name, shape=shape, initializer="zeros", trainable=False)
 
-    @property
-    def dense_weights(self) -> list[keras.Variable]:
-        """What a gradient tape trains: everything but the table."""
-        return [*self.encoder.trainable_weights, *self.prior.trainable_weights]
-
     def reset(self, settings: Settings, random: np.random.Generator) -> None:
         """Draw starting weights, and starting vectors for the other side's first pass."""
         self.table.reset(self.encoder.reset(settings, random, self.table.values.shape[0]))
@@ -65,11 +64,17 @@ class Side(keras.layers.Layer):
         self.means.assign(start)
         self.samples.assign(start)
 
-    def set_degrees(self, degrees: np.ndarray, settings: Settings) -> None:
+    def set_degrees(self, degrees: np.ndarray, totals: np.ndarray, settings: Settings) -> None:
         """Note how many entries each row has, and the term that this adds to its logits."""
         floored = np.maximum(degrees, 1).astype(np.float32)
         self.degrees.assign(degrees.astype(np.float32))
-        self.bias.assign(settings.degree_bias * np.log(floored / floored.mean()))
+        self.totals.assign(totals)
+        self.weight.assign((degrees > 0).astype(np.float32))
+        self.bias.assign(settings.degree_bias * np.log(floored / floored[degrees > 0].mean()))
+
+    def observed(self, rows: tf.Tensor) -> tf.Tensor:
+        """1.0 for rows that have entries, and 0.0 for those that only have a prior."""
+        return tf.minimum(tf.gather(self.degrees, rows), 1.0)
 
     def posterior(self, pooled: tf.Tensor, rows: tf.Tensor) -> tfd.Independent:
         """q(latents | entries) of these rows, from their first layer's output."""
@@ -85,8 +90,9 @@ class Side(keras.layers.Layer):
         rows = tf.range(self.size)
         tf.cond(calibrate, lambda: self.encoder.calibrate(pooled, self.degrees.value), lambda: None)
         posterior = self.posterior(pooled, rows)
-        self.means.assign(posterior.distribution.loc)
-        self.scales.assign(posterior.distribution.scale)
+        prior, observed = self.prior.distribution(rows, self.dimensions), self.degrees[:, None] > 0
+        self.means.assign(tf.where(observed, posterior.mean(), prior.mean()))
+        self.scales.assign(tf.where(observed, posterior.stddev(), 1.0))
         if self.samples is not self.means:
             spread = self.draw(posterior, rows, key) - self.means
             self.samples.assign(self.means + self.knobs.frozen_noise * spread)
@@ -94,14 +100,14 @@ class Side(keras.layers.Layer):
     def refresh_gram(self) -> None:
         """Cache the Gram matrix of [samples, 1, bias], from which squared logits can be summed."""
         table = tf.concat([self.samples, tf.ones((self.size, 1)), self.bias[:, None]], 1)
-        self.gram.assign(tf.matmul(table, table, transpose_a=True))
+        self.gram.assign(tf.matmul(table * self.weight[:, None], table, transpose_a=True))
 
     def stand_ins(self, key: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Samples, biases and weights of rows whose weighted sum estimates one over all rows."""
         if not self.sampled:
-            return self.samples.value, self.bias.value, tf.ones(self.size)
+            return self.samples.value, self.bias.value, self.weight.value
         sizes = np.diff(self._bounds)
         offsets = noise.derive(key, tf.range(len(sizes))) % sizes.astype(np.uint32)
         rows = tf.gather(self._by_degree, self._bounds[:-1] + tf.cast(offsets, tf.int32))
-        weights = tf.constant(sizes, tf.float32)
+        weights = tf.gather(self.weight, rows) * sizes.astype(np.float32)
         return tf.gather(self.samples, rows), tf.gather(self.bias, rows), weights

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
+from scipy import sparse
 
-from tfbivae.data.batches import Batches, Chunks
+from tfbivae.data.batches import Batches, Chunks, make_batches
 
 EntryMap = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 """New values for entries, from their rows, columns and values. It must keep 0 as 0."""
@@ -34,6 +36,24 @@ class Shard(NamedTuple):
         return tf.nest.map_structure(
             lambda part: tf.identity(part.view("uint32") if part.dtype == "int32" else part), shard
         )
+
+
+class Layout:
+    """A side's batches, spread over the replicas of the current strategy."""
+
+    def __init__(self, matrix: sparse.csr_array, batch_size: int) -> None:
+        strategy = tf.distribute.get_strategy()
+        batches = make_batches(matrix, batch_size, strategy.num_replicas_in_sync)
+        devices = iter(strategy.extended.worker_devices if tf.distribute.has_strategy() else [None])
+
+        def place(context: tf.distribute.experimental.ValueContext) -> Shard:
+            with tf.device(next(devices)):
+                return Shard.of(batches, context.replica_id_in_sync_group)
+
+        self.shards = strategy.experimental_distribute_values_from_function(place)
+        self.steps, self.touched = batches.columns.shape
+        # Padding is -1, so it sorts first; what follows is the place of each row in the batches.
+        self.places = tf.constant(np.argsort(batches.rows.ravel())[-matrix.shape[0] :])
 
 
 class Rows(NamedTuple):

@@ -1,9 +1,12 @@
 """What training leaves behind, as plain arrays."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tfbivae.evaluation.vectors import Vectors
 from tfbivae.models.bivae import BiVAE
+from tfbivae.models.encoders import Tied
 from tfbivae.models.fold_in import FoldIn
 from tfbivae.models.side import Side
 
@@ -11,20 +14,38 @@ from tfbivae.models.side import Side
 def vectors(model: BiVAE) -> tuple[Vectors, Vectors]:
     """The posteriors of users and of items. The items' carry the scale of the logits."""
 
-    def of(side: Side, scale: float) -> Vectors:
-        return Vectors(scale * side.means.numpy(), side.bias.numpy(), scale * side.scales.numpy())
+    def of(side: Side, number: int, scale: float) -> Vectors:
+        fields = scale * side.means.numpy(), side.bias.numpy(), scale * side.scales.numpy()
+        if not model.decoder:
+            return Vectors(*fields)
+        from tfbivae.evaluation.vectors import Decoded  # TEMP
 
-    return of(model.users, 1), of(model.items, model.settings.logit_scale)
+        kernels, bias, readout = (weight.numpy() for weight in model.decoder.weights)
+        query_kernel = kernels[1 - number] * (scale / model.settings.logit_scale)
+        hidden = side.means.numpy() @ kernels[number] + bias
+        return Decoded(*fields, hidden, query_kernel, readout)
+
+    return of(model.users, 1, 1), of(model.items, 0, model.settings.logit_scale)
 
 
-def fold_in(model: BiVAE) -> FoldIn | None:
+def fold_in(model: BiVAE, items: Vectors) -> FoldIn | None:
     """The user encoder, exactly as it produced the users' means; None if they are free."""
-    users = model.users
-    return (
-        FoldIn(users.table.values.numpy(), *users.encoder.frozen())
-        if users.table.amortised
-        else None
-    )
+    encoder = model.users.encoder
+    if not encoder.amortised:
+        return None
+    frozen = FoldIn(model.users.table.values.numpy(), *encoder.frozen())
+    if isinstance(encoder, Tied):  # with a short history, its scores tend to the popularity bias
+        return frozen
+    # Other encoders lose to popularity below about ten items. They get a shift that moves an empty
+    # history onto the vector whose scores best fit log popularity, above all for popular items.
+    counts = model.seen.item_degrees()[:, None].astype(np.float64)
+    target = np.log(np.maximum(counts, 1)) - items.bias[:, None]
+    popular = np.linalg.lstsq(np.c_[items.values, np.ones_like(counts)] * counts, target * counts)[
+        0
+    ]
+    empty = frozen.head(np.zeros((1, encoder.width), np.float32), np.zeros(1, np.float32))[0][0]
+    shift = (popular[:-1, 0] - empty).astype(np.float32)
+    return replace(frozen, weights={**frozen.weights, "popular_shift": shift})
 
 
 def unit_variance(model: BiVAE) -> dict[str, list[float]]:

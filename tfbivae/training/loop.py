@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import keras
 import tensorflow as tf
@@ -15,11 +16,13 @@ from tfbivae.models.sparse import Shard
 class Loop:
     """Runs `BiVAE.train_step` over whole epochs. Keep it to keep what it has compiled."""
 
-    def __init__(self, model: BiVAE) -> None:
+    def __init__(self, model: BiVAE, blocks: Sequence[Block] | None = None) -> None:
+        """An epoch runs `blocks` in order: by default the model's own."""
         if not model.compiled:
             model.compile()
         self.model = model
-        self.blocks = [(block, self._compile(block)) for block in model.blocks]
+        self.blocks = blocks or model.blocks
+        self._passes = [self._compile(block) for block in self.blocks]
         self._epoch = tf.function(self._both_blocks, autograph=False)
 
     def _compile(self, block: Block) -> Callable[[Shard], tf.Tensor]:
@@ -28,22 +31,24 @@ class Loop:
 
         def steps(shards: Shard) -> tf.Tensor:
             def step(number: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-                logs = strategy.run(model.train_step, (Step(block.number, number, shards),))
+                logs = strategy.run(model.train_step, (Step(block, number, shards),))
                 return number + 1, total + strategy.reduce("SUM", logs["loss"], None)
 
             return tf.while_loop(
                 lambda number, _: number < block.steps, step, (0, 0.0), parallel_iterations=1
             )[1]
 
-        return tf.function(steps, jit_compile=strategy.num_replicas_in_sync == 1, autograph=False)
+        with strategy.scope():
+            alone = not tf.distribute.has_strategy()
+        return tf.function(steps, jit_compile=alone, autograph=False)
 
     def _both_blocks(self) -> tf.Tensor:
         strategy, total = self.model.distribute_strategy, 0.0
-        for block, steps in self.blocks:
+        for block, steps in zip(self.blocks, self._passes, strict=True):
             strategy.run(block.begin)
             total += steps(block.shards)
             strategy.run(block.end, (block.shards,))
-        return total / sum(block.steps for block in self.model.blocks)
+        return total / sum(block.steps for block in self.blocks)
 
     def epoch(self) -> float:
         """Train both blocks once. Returns the mean over steps of a row's negative ELBO."""
@@ -81,3 +86,15 @@ class Loop:
             if model.stop_training:
                 break
         hooks.on_train_end(logs)
+
+
+class Phase(NamedTuple):
+    """A stretch of epochs. It starts from the best weights so far."""
+
+    label: str
+    loop: Loop
+    epochs: int
+    first: Sequence[keras.callbacks.Callback] = ()
+    """Callbacks that run before the caller's, to prepare the model or to add to the logs."""
+    variables: Sequence[keras.Variable] = ()
+    """State that a checkpoint needs, beyond the model's and the loop's."""

@@ -10,9 +10,12 @@ from scipy import sparse
 
 from tfbivae.data.interactions import Interactions
 from tfbivae.errors import InputError
-from tfbivae.training.loop import Loop
+from tfbivae.training.checkpoints import Checkpoint
+from tfbivae.training.distribution import is_chief
+from tfbivae.training.loop import Loop, Phase
 from tfbivae.training.progress import Progress
-from tfbivae.training.validation import Record, Validation
+from tfbivae.training.record import Record
+from tfbivae.training.validation import Validation
 
 _FEWEST_HELD_OUT = 100  # fewer say nothing about which epoch is best
 _MOST_HELD_OUT = 100_000
@@ -50,6 +53,7 @@ def train(
     validation: sparse.csr_array | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     verbose: bool = False,
+    checkpoint: Checkpoint | None = None,
 ) -> dict[str, Any]:
     """Train `loop.model`, and return the record of the run.
 
@@ -58,16 +62,41 @@ def train(
     model, start = loop.model, time.perf_counter()
     if model.held_out is not None:
         validation = model.data.select(model.held_out).matrix
-    record = Record()
-
-    def run(label: str, epochs: int, *first: keras.callbacks.Callback) -> None:
-        loop.run(epochs, [*first, *callbacks, record, *([Progress(label)] if verbose else [])])
-
     judges = [] if validation is None else [Validation(validation)]
-    run("Training", model.settings.epochs, *judges)
-    record.restore_best()
-    best = {"best_epoch": record.best_epoch, "val_ndcg": record.best_score} if judges else {}
+    record = Record()
+    phases = [Phase("Training", loop, model.settings.epochs, judges)]
+    if model.settings.ract:
+        from tfbivae.training import ract  # TEMP
+
+        phases += ract.phases(loop, judges)
     if model.held_out is not None:
-        model.reveal()
-        run("With every row", int(model.epoch.numpy()) + model.settings.final_epochs)
-    return {"history": record.history, **best, "seconds": time.perf_counter() - start}
+
+        def reveal(logs: Any) -> None:
+            record.best_weights = []  # nothing is left to judge by, so the last epoch is kept
+            model.reveal()
+
+        first = [keras.callbacks.LambdaCallback(on_train_begin=reveal)]
+        phases.append(
+            phases[-1]._replace(
+                label="With every row",
+                epochs=model.settings.final_epochs,
+                first=first,
+                variables=(),
+            )
+        )
+
+    last: list[keras.callbacks.Callback] = [record]
+    if checkpoint:
+        blocks = dict.fromkeys(block for phase in phases for block in phase.loop.blocks)
+        optimizers = [variable for block in blocks for variable in block.optimizer_variables]
+        extra = [variable for phase in phases for variable in phase.variables]
+        checkpoint.attach(model, record, [*model.weights, *optimizers, *extra])
+        last.append(checkpoint)
+    for number, phase in enumerate(phases):
+        if number >= len(record.phases):
+            record.begin_phase(model, phase.label, phase.epochs)
+        if number == len(record.phases) - 1:
+            bar = [Progress(phase.label)] if verbose and is_chief(model.distribute_strategy) else []
+            phase.loop.run(record.until, [*phase.first, *callbacks, *last, *bar])
+    record.restore_best(model)
+    return record.summary() | {"seconds": time.perf_counter() - start}

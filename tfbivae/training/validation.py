@@ -1,4 +1,4 @@
-"""Held-out NDCG during training, and the epoch that did best on it."""
+"""Held-out NDCG during training."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from scipy import sparse
 
 from tfbivae.evaluation import ndcg
 from tfbivae.models.bivae import BiVAE
+from tfbivae.training.distribution import mean_over_workers
 from tfbivae.training.freezing import vectors
 
 _MOST_USERS = 5000  # enough to tell two epochs apart, since both are scored on the same users
@@ -39,36 +40,5 @@ class Validation(keras.callbacks.Callback):
         )
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        logs["val_ndcg"] = self.score(self.model)
-
-
-class Record(keras.callbacks.Callback):
-    """Keeps the logs of every epoch, and stops when `val_ndcg` has stalled.
-
-    Keras's `EarlyStopping` forgets its best epoch at the start of each run, so it could not be
-    carried through a checkpoint or from one phase of training to the next.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.history: dict[str, list[float]] = {}
-        self.best_epoch, self.best_score = 0, -1.0  # epochs count from 1
-        self.best_weights: list[np.ndarray] = []
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        for name, value in logs.items():
-            self.history.setdefault(name, []).append(float(value))
-        if "val_ndcg" not in logs:
-            return
-        if logs["val_ndcg"] > self.best_score:
-            self.best_epoch, self.best_score = epoch + 1, logs["val_ndcg"]
-            self.best_weights.clear()  # first, so that two copies never exist at once
-            self.best_weights = self.model.get_weights()
-        elif epoch + 1 - self.best_epoch >= self.model.settings.patience:
-            self.model.stop_training = True
-
-    def restore_best(self) -> None:
-        """Put the best epoch's weights back into the model."""
-        if self.best_weights:
-            self.model.set_weights(self.best_weights)
-            self.best_weights = []
+        # Workers must stop at the same epoch, even if their arithmetic differs in the last digit.
+        logs["val_ndcg"] = mean_over_workers(self.model.distribute_strategy, self.score(self.model))
