@@ -50,6 +50,12 @@ def candidates(columns: Iterable[str], role: str, ids_only: bool = False) -> lis
     return []
 
 
+def id_column(columns: Sequence[str], side: str) -> str | None:
+    """The column whose name says that it holds the ids, in a table about users or items."""
+    plain = [name for name in columns if name.casefold() == "id"]
+    return next(iter(plain + candidates(columns, side, ids_only=True)), None)
+
+
 def roles_named(cells: Sequence[str]) -> set[str]:
     """The roles that a row's cells would name, were it a header."""
     return {role for role in _NAMES if candidates(cells, role)}

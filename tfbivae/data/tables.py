@@ -77,8 +77,7 @@ def read_keyed(source: Any, side: str) -> pd.DataFrame:
     an id that is repeated stays so.
     """
     table = open_table(source)
-    found = [*columns.candidates(table.columns, side, ids_only=True), *table.columns]
-    key = next((name for name in table.columns if name.casefold() == "id"), found[0])
+    key = columns.id_column(table.columns, side) or table.columns[0]
     cells = table.read(table.columns)
     codes, known = ids.encode(cells.pop(key), f"{table.name}, column {key!r}", table.decimal_comma)
     text = {name: column.to_pandas().astype("string") for name, column in cells.items()}
