@@ -75,3 +75,10 @@ def test_the_demo_beats_popularity_with_no_log_noise(tmp_path):
     listed = load(tmp_path).recommend(shown["user"], len(shown["recommended"]))
     assert [row["item"] for row in shown["recommended"]] == listed["item"].tolist()
     assert all(row["title"] for row in shown["bought"] + shown["recommended"])
+
+
+def test_side_information_reaches_fit(cli, fitted, tmp_path):
+    (data := tmp_path / "data.csv").write_text("user,item\na,x\nb,y\n")
+    (text := tmp_path / "text.csv").write_text("item,text\nx,red lamp\ny,red mug\n")
+    assert cli("train", data, "--out", tmp_path / "model", "--item-text", text).status == 0
+    assert "item_text" in fitted

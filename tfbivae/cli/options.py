@@ -1,9 +1,10 @@
 """Groups of flags that several commands share, each with the function that reads it."""
 
 import argparse
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
+from tfbivae.cli import side_information
 from tfbivae.cli.printing import note
 from tfbivae.data.options import ReadOptions
 from tfbivae.errors import SettingsError
@@ -55,8 +56,6 @@ def read_beside(
     path: str | None, data: "Interactions", args: argparse.Namespace
 ) -> "Interactions | None":
     """Read a validation or test file, if there is one, by the same rules as `data`."""
-    from dataclasses import replace
-
     from tfbivae.data.reading import read_like
 
     if path is None:
@@ -106,3 +105,25 @@ def settings_from(args: argparse.Namespace) -> "Settings":
         if name.startswith(_SETTING) and value is not None:
             chosen[name.removeprefix(_SETTING)] = value
     return Settings.from_mapping(chosen)
+
+
+def add_training(parser: argparse.ArgumentParser) -> None:
+    """Every flag that says what to train on and how, for `read_data` and `settings_from` too."""
+    add = parser.add_argument
+    add("--validation", metavar="FILE", help="picks the best epoch; neither trained on nor seen")
+    add("--devices", nargs="+", metavar="D", help="how many GPUs, or which, such as GPU:0 GPU:1")
+    add("--quiet", action="store_true", help="show no progress")
+    add_json(parser)
+    add_reading(parser)
+    side_information.add_arguments(parser)
+    settings = add_settings(parser)
+    add_setting(settings, "ract", action="store_true", help="fine-tune on a ranking critic")
+
+
+def training_inputs(args: argparse.Namespace, data: "Interactions") -> dict[str, Any]:
+    """The keywords of `fit` that are not settings: validation, devices and side information."""
+    devices = args.devices
+    if devices and len(devices) == 1 and devices[0].isdecimal():
+        devices = int(devices[0])
+    validation = read_beside(args.validation, data, args)
+    return {"validation": validation, "devices": devices, **side_information.read(args, data)}

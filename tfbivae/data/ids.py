@@ -30,7 +30,11 @@ def normalise(ids: object) -> pd.Index:
     """One id, or any iterable of them, as an index of strings in the same order."""
     if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
         ids = [ids]
-    return pd.Index([normalise_one(id_) for id_ in ids], dtype=str)
+    listed = [ids] if hasattr(ids, "columns") else list(ids)  # a table would give its column names
+    for kind in set(map(type, listed)):
+        if issubclass(kind, Iterable) and not issubclass(kind, str | bytes):
+            raise InputError(f"a {kind.__name__} is not an id. Pass one id, or a flat list of ids.")
+    return pd.Index([normalise_one(id_) for id_ in listed], dtype=str)
 
 
 def lookup(known: pd.Index, ids: object) -> np.ndarray:

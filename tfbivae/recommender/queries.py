@@ -1,6 +1,7 @@
 """The ways to ask for lists: by id, or by history."""
 
 from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def histories(given: Any, seen: Interactions) -> tuple[pd.Index, sparse.csr_arra
             )
         named = given if isinstance(given, Mapping) else {"": given}
         lists = [normalise(items).tolist() for items in named.values()]
-        names, items = normalise(named), normalise(item for items in lists for item in items)
+        names, items = normalise(named), normalise(chain.from_iterable(lists))
         rows = np.repeat(np.arange(len(lists)), [len(items) for items in lists])
         columns = lookup(seen.items, items)
         found, unknown = columns >= 0, items[columns < 0]
