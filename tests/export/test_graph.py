@@ -66,6 +66,18 @@ def test_working_in_small_blocks_changes_nothing(recommender, monkeypatch):
     assert_same(outputs, recommender.recommend(users, allow=items, keep_seen=True))
 
 
+@pytest.mark.parametrize("size", [128, 333])
+def test_a_shortlist_gives_the_exact_top_k_with_ties_by_position(size):
+    random = np.random.default_rng(size)
+    for levels, k in [(2, 4), (50, 3), (10**6, 4), (9, 1), (9, 0)]:
+        scores = random.integers(levels, size=(size, 40)).astype(np.float32)
+        scores[random.random(scores.shape) < np.linspace(0, 1, 40)] = -np.inf
+        best, positions = retrieval.shortlisted_top_k(tf.constant(scores), tf.constant(k))
+        expected = np.argsort(-scores, axis=0, kind="stable")[:k]
+        np.testing.assert_array_equal(positions, expected.T)
+        np.testing.assert_array_equal(best, np.take_along_axis(scores, expected, axis=0).T)
+
+
 def test_a_model_without_an_encoder_has_no_history_signature(make_recommender):
     model = served(make_recommender(fold_in=None))
     assert {name.split("_")[0] for name in signatures(model)} == {"serving", "rank", "similar"}

@@ -137,7 +137,9 @@ def test_requests_with_nothing_in_them_are_answered(stub, shop):
 
 def test_the_largest_request_is_answered(stub, shop):
     outputs = ask(stub, user_id=cycle(USERS, 4096), k=[4] * 4096)
-    assert_same(outputs, 4095, shop.recommend(cycle(USERS, 4096)[-1], 4), known=True)
+    expected = shop.recommend(cycle(USERS, 4096), 4)
+    filled = np.arange(4) < outputs["count"][:, None]
+    assert [id_.decode() for id_ in outputs["item_ids"][filled]] == expected.item.tolist()
 
 
 def test_metadata_lists_the_signatures(stub):

@@ -3,13 +3,15 @@
 Each part holds only its own ids, exactly as if it had been written to a file and read again.
 """
 
+import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfbivae.data.interactions import Interactions
-from tfbivae.data.reading import read_interactions
+from tfbivae.data.reading import read_interactions, read_like
 from tfbivae.data.summary import Summary
 from tfbivae.errors import InputError
 
@@ -82,6 +84,23 @@ def user_split(
     group = groups[data.rows()]
     labels = np.where(group == TRAIN, TRAIN, 2 * group - 1 + hidden)
     return UserSplit(*_parts(data, labels, UserSplit._fields, validation, test))
+
+
+def split_files(folder: str | os.PathLike[str]) -> list[Path]:
+    """The train, validation and test files of a folder that holds one of each; otherwise []."""
+    found = [list(Path(folder).glob(f"{name}.*")) for name in Split._fields]
+    return [paths[0] for paths in found] if all(len(paths) == 1 for paths in found) else []
+
+
+def read_split(folder: str | os.PathLike[str], **options: Any) -> Split:
+    """Read a folder that `tfbivae split` wrote. `options` are those of `read_interactions`."""
+    if not (paths := split_files(folder)):
+        raise InputError(
+            f"{folder}: expected one file each named train, validation and test. "
+            "Make them with `tfbivae split`."
+        )
+    train = read_interactions(paths[0], **options)
+    return Split(train, *(read_like(path, train.options) for path in paths[1:]))
 
 
 def _generator(seed: int) -> np.random.Generator:

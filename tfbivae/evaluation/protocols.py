@@ -25,6 +25,7 @@ def evaluate(
     *,
     exclude: Any = None,
     keep_seen: bool | None = None,
+    repeats: bool | None = None,
     history: Any = None,
     known_only: bool = False,
     popularity: bool = True,
@@ -33,16 +34,16 @@ def evaluate(
 
     `test`, `exclude` and `history` are `Interactions`, or tables that are read by the rules of the
     model's training data. The rows of `exclude` (a validation set) count as seen. `keep_seen`
-    leaves seen items in the lists; by default it follows the model's `repeats`. With `history`,
-    users are scored by fold-in from those rows. Test rows whose user or item the model lacks are
-    misses, unless `known_only` leaves them out.
+    leaves seen items in the lists; by default it follows `repeats`, which makes them count as hits
+    and is by default the model's own. With `history`, users are scored by fold-in from those rows.
+    Test rows whose user or item the model lacks are misses, unless `known_only` leaves them out.
     """
     cutoffs = sorted({checked_k(one, 1) for one in (k if isinstance(k, Iterable) else [k])})
     if not cutoffs:
         raise InputError("k is empty. Pass a list length, or several.")
     seen = model.seen
     test, exclude, history = (_read_like(source, seen) for source in (test, exclude, history))
-    repeats = getattr(model, "repeats", False)
+    repeats = getattr(model, "repeats", False) if repeats is None else repeats
     keep_seen = repeats if keep_seen is None else keep_seen
 
     # From here on, rows are the test set's users and columns are the model's items.

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfbivae.export.head import traced_head
-from tfbivae.export.retrieval import LEFT_OUT, Index, in_blocks
+from tfbivae.export.retrieval import LEFT_OUT, Index, ascending, in_blocks
 from tfbivae.export.tables import Tables
 from tfbivae.models.fold_in import input_weight
 
@@ -206,12 +206,8 @@ def _count(mask: tf.Tensor) -> tf.Tensor:
 
 def _distinct(lists: tf.Tensor) -> tf.Tensor:
     """Each item once, in ascending order, so that a later top-k breaks ties by position."""
-    ordered = _sorted(lists)
+    ordered = ascending(lists)
     return tf.where(ordered == _padded(ordered)[:, :-1], -1, ordered)
-
-
-def _sorted(lists: tf.Tensor) -> tf.Tensor:
-    return -tf.math.top_k(-lists, tf.shape(lists)[1]).values
 
 
 def _padded(lists: tf.Tensor) -> tf.Tensor:
@@ -226,6 +222,6 @@ def _cells(lists: tf.Tensor) -> tf.Tensor:
 
 def _among(items: tf.Tensor, lists: tf.Tensor) -> tf.Tensor:
     """Whether each of a row's items is in that row's list."""
-    ordered = _padded(_sorted(lists))
+    ordered = _padded(ascending(lists))
     last_not_above = tf.searchsorted(ordered, items, side="right") - 1
     return tf.gather(ordered, last_not_above, batch_dims=1) == items
