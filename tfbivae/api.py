@@ -87,10 +87,8 @@ def prepare(
     custom parts that `BiVAE` takes, such as `likelihood=MyLikelihood()`.
     """
     sources = {
-        name: changes.pop(name)
-        for name in set(getattr(getattr(features, "SideInformation", 0), "NAMES", ()))
-        & changes.keys()
-    }  # TEMP
+        name: changes.pop(name) for name in features.SideInformation.NAMES if name in changes
+    }
     parts: dict[str, Any] = {n: p for n, p in changes.items() if isinstance(p, keras.layers.Layer)}
     changes = {name: value for name, value in changes.items() if name not in parts}
     settings = (settings or Settings()).with_changes(**changes)
@@ -108,7 +106,7 @@ def prepare(
         held_out = choose_held_out(data, settings.holdout, settings.seed)
     else:
         validation = read_like(validation, data.options)
-    if sources and (side_information := features.SideInformation(**sources)):  # TEMP
+    if side_information := features.SideInformation(**sources):
         featured = features.build(side_information, data, settings, held_out)
         data = featured.data
         parts |= {"user_features": featured.users, "item_features": featured.items}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfbivae.evaluation.vectors import Vectors
+from tfbivae.evaluation.vectors import Decoded, Vectors
 from tfbivae.models.bivae import BiVAE
 from tfbivae.models.encoders import Tied
 from tfbivae.models.fold_in import FoldIn
@@ -18,8 +18,6 @@ def vectors(model: BiVAE) -> tuple[Vectors, Vectors]:
         fields = scale * side.means.numpy(), side.bias.numpy(), scale * side.scales.numpy()
         if not model.decoder:
             return Vectors(*fields)
-        from tfbivae.evaluation.vectors import Decoded  # TEMP
-
         kernels, bias, readout = (weight.numpy() for weight in model.decoder.weights)
         query_kernel = kernels[1 - number] * (scale / model.settings.logit_scale)
         hidden = side.means.numpy() @ kernels[number] + bias
