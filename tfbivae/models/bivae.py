@@ -82,6 +82,7 @@ class BiVAE(keras.Model):
         self.items, self.users = sides
         self.blocks = tuple(Block(self, n, sides[n], sides[1 - n], layouts[n]) for n in (0, 1))
         self.loss_tracker = keras.metrics.Mean(name="loss")
+        self.encode = tf.function(self.encode, autograph=False)  # replicas are slow when eager
         self.built = True
         self.reset(settings)
 

@@ -74,7 +74,7 @@ class Block:
         if gradients.dense:
             self.optimizer.apply(gradients.dense, self.dense_weights)
         # Replicas swap a [rows, width] array, not the table's gradient, and all make one update.
-        gradient = self._table_update(shard, step, replicas.all_gather(gradients.pooled, 0))
+        gradient = self._table_update(shard, step, _from_all_replicas(gradients.pooled, 0))
         if self.side.table.dense:
             shared = gradient / replicas.num_replicas_in_sync  # the optimizer sums over replicas
             self.table_optimizer.apply([shared], [self.side.table.values])
@@ -82,7 +82,7 @@ class Block:
 
     def end(self, shard: Shard, warming: bool = False) -> None:
         """Encode every row from all of its entries, for the other side's pass and for scoring."""
-        pooled = tf.distribute.get_replica_context().all_gather(self._pool_all(shard), 1)
+        pooled = _from_all_replicas(self._pool_all(shard), 1)
         self._publish(pooled, tf.constant(warming))
         if self.number == 1 and not warming:
             self.model.epoch.assign_add(1)
@@ -158,3 +158,11 @@ class Block:
     def _publish(self, pooled: tf.Tensor, warming: tf.Tensor) -> None:
         by_row = tf.gather(tf.reshape(pooled, (-1, pooled.shape[-1])), self.layout.places)
         self.side.publish(by_row, self.key(PUBLISHED), warming)
+
+
+def _from_all_replicas(part: tf.Tensor, axis: int) -> tf.Tensor:
+    """Every replica's `part`, joined along `axis`, with the fixed shape that compiling needs."""
+    replicas = tf.distribute.get_replica_context()
+    shape = part.shape.as_list()
+    shape[axis] *= replicas.num_replicas_in_sync
+    return tf.ensure_shape(replicas.all_gather(part, axis), shape)
