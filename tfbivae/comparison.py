@@ -136,7 +136,7 @@ def compare(
 
     # Whatever can be refused is refused before anything is trained.
     k = measure(Popularity(train)).k
-    task = Task(train, validation, k[-1], keep_seen, seed)
+    task = Task(train, validation, k[-1], seed, keep_seen, repeats)
     task.judge(Popularity(train))
     entries = {}
     for label, method in _methods(models, task, options).items():
@@ -168,10 +168,13 @@ def _methods(models: Any, task: Task, options: dict[str, Any]) -> dict[str, Meth
     asked = DEFAULT_MODELS if models is None else [models] if isinstance(models, str) else models
     if not isinstance(asked, Mapping):
         asked = {name: name for name in map(baselines.canonical, asked)}
+    asked = {k: m if isinstance(m, Method) else baselines.canonical(m) for k, m in asked.items()}
     if not asked:
         raise InputError(f"There are no models. Choose from {', '.join(baselines.NAMES)}.")
     if options.keys() - {"repeats"} and "bivae" not in asked.values():
-        raise InputError("Settings and side information are for the model bivae. Add it to --models.")
+        raise InputError(
+            "Settings and side information are for the model bivae. Add it to --models."
+        )
     methods = {}
     # Those that load TensorFlow come last, so that a refusal is quick.
     for label, name in sorted(asked.items(), key=lambda pair: pair[1] not in ("ease", "als")):

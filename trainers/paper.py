@@ -4,9 +4,8 @@ Truong, Salah and Lauw, "Bilateral Variational Autoencoder for Collaborative Fil
 """
 
 import argparse
-import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,10 +13,11 @@ import pandas as pd
 
 from tfbivae import baselines
 from tfbivae.baselines.searching import Method
+from tfbivae.cli.printing import print_json
 from tfbivae.comparison import Comparison, compare
 from tfbivae.data.reading import read_interactions
 from tfbivae.data.splits import Split, random_split, read_split, split_files
-from tfbivae.errors import InputError
+from tfbivae.errors import InputError, TfbivaeError
 
 K = 50
 METRICS = (f"ndcg@{K}", f"recall@{K}")
@@ -34,6 +34,15 @@ class Dataset(NamedTuple):
     split: Split
     reviews: pd.DataFrame | None
     """The columns user, item and text, if the data is a file of Amazon reviews."""
+
+
+def main(table: Callable[[], object]) -> None:
+    """Run a script's body. A fault in its input is one line, and exit status 2."""
+    try:
+        table()
+    except (TfbivaeError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -100,8 +109,12 @@ def run(
     models: Mapping[str, Method],
     args: argparse.Namespace,
     against: Sequence[str] = (),
+    columns: Callable[[Any], Mapping[str, Any]] = lambda model: {},
 ) -> Comparison:
-    """Search, test and print the models. A star marks one that beats the best of `against`."""
+    """Search, test and print the models. A star marks one that beats the best of `against`.
+
+    `columns` gives further columns of a row, from its trained model.
+    """
     if unknown := set(args.models or ()) - models.keys():
         raise InputError(f"--models: there is no row {unknown.pop()}. Choose from {list(models)}.")
     result = compare(
@@ -113,8 +126,12 @@ def run(
         keep_seen=args.keep_seen,
         known_only=True,
     )
+    more = {label: dict(columns(entry.model)) for label, entry in result.entries.items()}
     if args.json:
-        print(json.dumps({"data": dataset.name} | result.as_dict()), flush=True)
+        figures = result.as_dict()
+        for label, row in more.items():
+            figures["models"][label] |= row
+        print_json({"data": dataset.name} | figures)
         return result
 
     def cell(label: str, metric: str) -> str:
@@ -123,11 +140,15 @@ def run(
         star = values[label] > values[rival] and result.p_value(label, rival, metric) < SIGNIFICANT
         return f"{values[label]:.4f}{'*' if star else ' '}"
 
+    def chosen(settings: Mapping[str, float]) -> str:
+        return " ".join(f"{name}={settings[name]:g}" for name in settings if name not in FIXED)
+
     table = pd.DataFrame(
         {"model": label}
         | {metric: cell(label, metric) for metric in METRICS}
+        | more[label]
         | {"fits": len(entry.search.trials), "seconds": round(entry.search.seconds)}
-        | {"chosen": " ".join(f"{n}={v:g}" for n, v in entry.search.settings.items() if n not in FIXED)}
+        | {"chosen": chosen(entry.search.settings)}
         for label, entry in result.entries.items()
     )
     print(f"\n{dataset.name}: {result.as_dict()['protocol']}")

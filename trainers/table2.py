@@ -10,8 +10,13 @@ import paper
 
 BASELINES = ("HPF", "Gauss-PF", "NeuMF", "VAE-Mult", "VAE-Poiss")
 
-if __name__ == "__main__":
+
+def table() -> None:
     args = paper.parser(__doc__).parse_args()
     models = {label: paper.baseline(label) for label in BASELINES} | {"BiVAE": paper.bivae()}
     for dataset in paper.datasets(args):
         paper.run(dataset, models, args, against=["VAE-Mult", "VAE-Poiss"])
+
+
+if __name__ == "__main__":
+    paper.main(table)

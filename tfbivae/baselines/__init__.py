@@ -25,7 +25,7 @@ _HOMES = {
 }
 NAMES = tuple(_HOMES)
 DEFAULT_MODELS = ("bivae", "popularity", "ease", "als")
-DEFAULT_TRIALS = 12
+DEFAULT_TRIALS = 30
 
 
 def canonical(name: str) -> str:
@@ -44,17 +44,17 @@ def method(name: str) -> "Method":
 def fit(
     name: str,
     data: Any,
-    validation: Any = None,
+    validation: Any,
     *,
-    trials: int | None = None,
+    trials: int | None = DEFAULT_TRIALS,
     seed: int = 0,
     **settings: float,
 ) -> "Scorer":
-    """Train a model by name. Settings that are not given are searched, if there is `validation`."""
+    """Train a model by name. Its epochs, and the settings not given, are chosen on `validation`."""
     from tfbivae.baselines.searching import Task, search
     from tfbivae.data.reading import read_interactions, read_like
 
     data = read_interactions(data).compact()
     data.check_trainable()
-    validation = None if validation is None else read_like(validation, data.options)
-    return search(method(name).fixing(**settings), Task(data, validation, seed=seed), trials).model
+    task = Task(data, read_like(validation, data.options), seed=seed)
+    return search(method(name).fixing(**settings), task, trials).model

@@ -1,7 +1,7 @@
 """EASE, a linear item-to-item model with a closed form (Steck 2019).
 
 With P = (X'X + penalty I)^-1, the scores are X - X P / diag(P). Since X P = (XX' + penalty I)^-1 X,
-they can be had from the Gram matrix of either side, and the smaller is used.
+they can be had from the Gram matrix of either side, and the smaller is used. X is binary.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from tfbivae.baselines.searching import Method, Range, Stages, Task
+from tfbivae.baselines.climbing import Range
+from tfbivae.baselines.searching import Method, Stages, Task
 from tfbivae.data.interactions import Interactions
 from tfbivae.data.limits import memory_limit
 from tfbivae.errors import DivergedError, InputError
@@ -25,12 +26,12 @@ class Ease:
     """A trained EASE model."""
 
     def __init__(self, seen: Interactions, gram: np.ndarray, penalty: float) -> None:
-        """`gram` is that of `_smaller_side(seen)`."""
+        """`gram` is that of the rows of `_smaller_side(seen)`."""
         self.seen, self.inverse = seen, _inverse(gram, penalty)
-        self.by_user = len(gram) < len(seen.items)
+        self.matrix, self.by_user = seen.matrix.sign(), len(gram) < len(seen.items)
         self.diagonal = self.inverse.diagonal()
         if self.by_user:
-            columns = seen.matrix.T.tocsr()
+            columns = self.matrix.T.tocsr()
             forms = [
                 columns[block].multiply(columns[block] @ self.inverse).sum(1)
                 for block in _blocks(*columns.shape)
@@ -38,13 +39,14 @@ class Ease:
             self.diagonal = (1 - np.concatenate(forms)) / penalty
 
     def scores(self, user_rows: np.ndarray) -> np.ndarray:
-        rows = self.seen.matrix[user_rows]
-        product = self.inverse[user_rows] @ self.seen.matrix if self.by_user else rows @ self.inverse
+        rows = self.matrix[user_rows]
+        product = self.inverse[user_rows] @ self.matrix if self.by_user else rows @ self.inverse
         return rows.toarray() - product / self.diagonal
 
 
 def _smaller_side(seen: Interactions) -> sparse.csr_array:
-    return seen.matrix if len(seen.users) < len(seen.items) else seen.matrix.T.tocsr()
+    matrix = seen.matrix.sign()
+    return matrix if len(seen.users) < len(seen.items) else matrix.T.tocsr()
 
 
 def _blocks(rows: int, columns: int) -> Iterator[slice]:
@@ -89,4 +91,4 @@ def _prepare(task: Task) -> Callable[..., Stages]:
     return train
 
 
-EASE = Method(_prepare, {"penalty": Range.doubling(1, 1e6, 200)})
+EASE = Method(_prepare, {"penalty": Range.geometric(1, 1e6, 200)})

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse, special
 
-from tfbivae.baselines.searching import Factors, Method, Range, Stages, Task
+from tfbivae.baselines.climbing import Range
+from tfbivae.baselines.searching import Factors, Method, Stages, Task
 
 _ITERATIONS, _STAGE = 300, 10
 _CHUNK = 8192  # entries whose gathered vectors stay in the processor's cache

@@ -8,7 +8,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfbivae.baselines.searching import Method, Range, Stages, Task
+from tfbivae.baselines.climbing import Range
+from tfbivae.baselines.searching import Method, Stages, Task
 from tfbivae.data.interactions import Interactions
 
 NEGATIVES = 4
@@ -86,7 +87,9 @@ def examples(data: Interactions, random: np.random.Generator) -> np.ndarray:
             items[pending] = random.integers(len(data.items), size=len(pending))
             labels[pending] = data.matrix[users[pending], items[pending]] > 0
             pending = pending[labels[pending] > 0]
-    return np.stack([users, items, labels], 1, dtype=np.int32).take(random.permutation(len(users)), 0)
+    return np.stack([users, items, labels], 1, dtype=np.int32).take(
+        random.permutation(len(users)), 0
+    )
 
 
 def _train(task: Task, learning_rate: float, dimensions: int) -> Stages:

@@ -5,7 +5,8 @@ from functools import cache
 from typing import Any
 
 from tfbivae import api
-from tfbivae.baselines.searching import Method, Range, Stages, Task
+from tfbivae.baselines.climbing import Range
+from tfbivae.baselines.searching import Method, Stages, Task
 from tfbivae.config import Settings
 from tfbivae.training.loop import Loop
 
