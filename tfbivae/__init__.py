@@ -28,6 +28,7 @@ _HOMES = {
     "HyperModel": "tuning",
     "tune": "tuning",
     "compare": "comparison",
+    "diagnose": "report",
     "fit": "api",
     "to_recommender": "api",
 }
