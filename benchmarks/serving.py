@@ -3,7 +3,8 @@
     python benchmarks/serving.py gowalla/train.tsv
 
 The client shares the machine's cores with each server. Every list has 10 items and leaves out seen
-ones. Models train for one epoch, since a request's time depends on their size alone.
+ones. Models train for one epoch, since a request's time depends on their size alone. A case that is
+a number serves random vectors of that many dimensions, with the data's ids and seen items.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -32,10 +34,11 @@ from tfbivae.data.interactions import Interactions
 from tfbivae.export.messages import predict_request
 from tfbivae.recommender import Recommender, Vectors
 
-CASES = ["cornac", "paper", "default", "million"]
+PRESETS = ["paper", "default"]
+CASES = ["cornac", *PRESETS, "million"]
 K, BATCH, CLIENTS, SECONDS = 10, 256, 2, 1.5
 
-Ask = Callable[[list[str]], list]
+Ask = Callable[..., list]
 
 
 def million_items() -> Interactions:
@@ -50,7 +53,7 @@ def million_items() -> Interactions:
     )
 
 
-def random_vectors(rows: int, dimensions: int = 20) -> Vectors:
+def random_vectors(rows: int, dimensions: int) -> Vectors:
     values = np.random.default_rng(rows).standard_normal((rows, dimensions), np.float32)
     return Vectors(values, np.zeros(rows, np.float32), np.ones_like(values))
 
@@ -63,10 +66,12 @@ def prepare(case: str, data: Interactions, folder: Path) -> None:
         train = cornac.data.Dataset.from_uir([(user, item, 1.0) for user, item in pairs])
         peer = cornac.models.BiVAECF(k=20, encoder_structure=[40], n_epochs=0, use_gpu=False)
         peer.fit(train).save(str(folder), save_trainset=True)
-    elif case == "million":
-        Recommender(data, *map(random_vectors, data.matrix.shape)).export(folder)
+    elif case in PRESETS:
+        tfbivae.fit(data, preset=case, epochs=1, holdout=0, verbose=False).export(folder)
     else:
-        tfbivae.fit(data, preset=case, epochs=1, verbose=False).export(folder)
+        dimensions = 20 if case == "million" else int(case)
+        vectors = (random_vectors(rows, dimensions) for rows in data.matrix.shape)
+        Recommender(data, *vectors).export(folder)
 
 
 @contextmanager
@@ -78,14 +83,20 @@ def running(*arguments: object, **options: object) -> Iterator[subprocess.Popen]
             process.terminate()
 
 
-def ours(folder: Path, stack: ExitStack) -> list[Ask]:
+def ours(folder: Path, stack: ExitStack, user: str) -> list[Ask]:
     command = "tfbivae", "serve", folder, "--port", 0
     server = stack.enter_context(running(*command, stdout=subprocess.PIPE, text=True))
     channel = stack.enter_context(grpc.insecure_channel(server.stdout.readline().split()[-1]))
     stub = PredictionServiceStub(channel)
 
-    def ask(users: list[str]) -> list:
-        request = predict_request("", {"user_id": users, "k": [K] * len(users)})
+    def ask(ids: list[str], signature: str = "") -> list:
+        inputs = {
+            "": {"user_id": ids, "k": [K] * len(ids)},
+            "from_history": {"item_ids": [ids], "lengths": [len(ids)], "k": [K]},
+            "rank": {"user_id": [user], "item_ids": [ids], "lengths": [len(ids)]},
+            "similar_items": {"item_id": ids, "k": [K] * len(ids)},
+        }
+        request = predict_request(signature, inputs[signature])
         return list(stub.Predict(request, timeout=60).outputs["item_ids"].string_val)
 
     return [ask] * CLIENTS
@@ -121,15 +132,15 @@ def cornacs(folder: Path, stack: ExitStack) -> list[Ask]:
     return [start() for _ in range(CLIENTS)]
 
 
-def timings(ask: Ask, users: np.ndarray, batch: int = 1) -> np.ndarray:
-    """The seconds that each request for random users took, one after another, for `SECONDS`."""
-    random, seconds, end = np.random.default_rng(0), [], time.perf_counter() + SECONDS
+def timings(ask: Ask, ids: np.ndarray, batch: int = 1, span: float = SECONDS) -> np.ndarray:
+    """The seconds that each request with random ids took, one after another, for `span` seconds."""
+    random, seconds, end = np.random.default_rng(0), [], time.perf_counter() + span
     while time.perf_counter() < end:
-        chosen = random.choice(users, batch).tolist()
+        chosen = random.choice(ids, batch).tolist()
         start = time.perf_counter()
         items = ask(chosen)
         seconds.append(time.perf_counter() - start)
-        assert len(items) == K * batch
+        assert len(items) >= max(K, batch // 2)
     return np.array(seconds)
 
 
@@ -139,7 +150,7 @@ def measure(clients: list[Ask], data: Interactions, batch: int) -> dict[str, flo
     others, heavy = np.delete(users, heaviest), users[[heaviest]]
     for ask in clients:
         ask(list(others[:20]))
-    single = timings(clients[0], others)
+    single = timings(clients[0], others, span=3 * SECONDS)
     with ThreadPoolExecutor(CLIENTS) as pool:
 
         def together(*groups: np.ndarray, batch: int = 1) -> list[np.ndarray]:
@@ -158,10 +169,20 @@ def measure(clients: list[Ask], data: Interactions, batch: int) -> dict[str, flo
     }
 
 
+def measure_other_signatures(ask: Ask, data: Interactions, has_encoder: bool) -> dict[str, float]:
+    """Single requests: a history of 20 items, 100 candidates, and one item's neighbours."""
+    sizes = {"from_history": 20} if has_encoder else {}
+    items = data.items.to_numpy(object)
+    return {
+        f"{name} p50": 1e3 * np.median(timings(partial(ask, signature=name), items, size, 0.5))
+        for name, size in (sizes | {"rank": 100, "similar_items": 1}).items()
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", help="a table of interactions")
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--cases", nargs="+", default=CASES, help="default: %(default)s")
     parser.add_argument("--keep", type=Path, help="keep the models here, and use any that are")
     args = parser.parse_args()
     given, results = tfbivae.read_interactions(args.data), {}
@@ -171,8 +192,12 @@ def main() -> None:
             data = million_items() if case == "million" else given
             if not folder.exists():
                 prepare(case, data, folder)
-            start, batch = (cornacs, 1) if case == "cornac" else (ours, BATCH)
-            results[case] = measure(start(folder.absolute(), stack), data, batch)
+            if case == "cornac":
+                results[case] = measure(cornacs(folder.absolute(), stack), data, 1)
+            else:
+                clients = ours(folder, stack, data.users[1])
+                results[case] = measure(clients, data, BATCH)
+                results[case] |= measure_other_signatures(clients[0], data, case in PRESETS)
     table = pd.DataFrame(results)
     if "cornac" in table:
         table.loc["users/s over Cornac's"] = table.loc["users/s"] / table.loc["users/s", "cornac"]

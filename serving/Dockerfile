@@ -7,6 +7,4 @@ USER 65534
 ENTRYPOINT ["tensorflow_model_server", \
     "--port=8500", \
     "--rest_api_port=8501", \
-    "--model_config_file=/etc/tfbivae/models.config", \
-    "--batching_parameters_file=/etc/tfbivae/batching.config"]
-CMD ["--enable_batching=false"]
+    "--model_config_file=/etc/tfbivae/models.config"]

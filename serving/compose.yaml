@@ -2,7 +2,8 @@
 services:
   tfbivae:
     build: .
-    command: ["--enable_batching=${BATCHING:-false}"]
+    # BATCHING=on adds both flags: TF Serving will not start with the second alone.
+    command: "${BATCHING:+--enable_batching --batching_parameters_file=/etc/tfbivae/batching.config}"
     restart: unless-stopped
     # The server has no authentication, so its ports stay on this machine.
     ports:

@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        batching: ["false", "true"]
+        batching: ["", "on"]
     env:
       BATCHING: ${{ matrix.batching }}
       SERVED: ${{ github.workspace }}/served

@@ -36,9 +36,17 @@ def test_configuration_files_agree_on_the_name_and_the_folder():
     [container] = deployment["spec"]["template"]["spec"]["containers"]
     assert container["volumeMounts"][0]["mountPath"] == model.base_path
     assert f"/{model.name}/" in container["readinessProbe"]["httpGet"]["path"]
-    for name in re.findall(r"=/etc/tfbivae/([\w.]+)", (FOLDER / "Dockerfile").read_text()):
-        assert (FOLDER / name).is_file()
     assert f"max_batch_size {{ value: {MAX_ROWS} }}" in (FOLDER / "batching.config").read_text()
+
+
+@pytest.mark.parametrize("file", ["Dockerfile", "compose.yaml"])
+def test_flags_name_files_in_the_image_and_batching_parameters_come_with_batching(file):
+    text = (FOLDER / file).read_text()
+    [copied] = re.findall(r"COPY (.*) /etc/tfbivae/", (FOLDER / "Dockerfile").read_text())
+    [name] = re.findall(r"=/etc/tfbivae/([\w.]+)", text)
+    assert name in copied.split()
+    assert (FOLDER / name).is_file()
+    assert ("--batching_parameters_file" in text) == ("--enable_batching " in text)
 
 
 def test_the_grpc_sample_prints_the_lists(address, shop, capsys):

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 
+import tfbivae
 from tfbivae.export import graph, retrieval
 from tfbivae.export.head import save_head
 from tfbivae.export.signatures import signatures, towers
@@ -54,6 +56,19 @@ def test_a_model_of_counts_weighs_a_repeated_item_more(recommender):
     recommender.seen = replace(recommender.seen, options=options)
     assert not recommender.recommend_from_history(HISTORY).equals(once)
     assert_same_for_a_history(recommender)
+
+
+def test_an_item_known_only_by_its_text_is_served_from_a_trained_model(make_interactions):
+    random = np.random.default_rng(0)
+    same_group = np.arange(80)[:, None] % 2 == np.arange(40) % 2
+    data = make_interactions(same_group & (random.random((80, 40)) < 0.6))
+    titles = pd.DataFrame({"item": [*data.items, "new"]})
+    titles["text"] = np.where(titles.index % 2, "blue steel kettle", "red paper lantern")
+    model = tfbivae.fit(data, item_text=titles, dimensions=4, epochs=2, holdout=0, verbose=False)
+    expected = model.recommend("u0", 41)
+    assert "new" in expected.item.tolist()
+    assert_same(served(model).recommend(tf.constant(["u0"]), tf.constant([41]), []), expected)
+    assert_same_for_a_history(model)
 
 
 def test_working_in_small_blocks_changes_nothing(recommender, monkeypatch):

@@ -1,9 +1,11 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -35,6 +37,17 @@ def test_the_graph_uses_tfrs_and_only_operations_that_tf_serving_has(version):
     assert max(node.ByteSize() for node in nodes if node.op == "Const") < 2000  # no tables
     if find_spec("tensorflow_recommenders"):
         assert any("brute_force" in node.name for node in nodes)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="opens TensorFlow's library by its Linux name")
+def test_the_loader_of_tf_serving_runs_it_without_any_python_package(shop, version):
+    [graph] = SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs
+    signature = graph.signature_def["serving_default"]
+    tensors = signature.inputs["user_id"], signature.inputs["k"], signature.outputs["item_ids"]
+    command = [sys.executable, "-S", Path(__file__).with_name("c_session.py")]
+    command += [Path(tf.__file__).with_name("libtensorflow_cc.so.2"), version, "顧客", "5"]
+    out = subprocess.check_output([*command, *(tensor.name for tensor in tensors)])
+    assert json.loads(out) == shop.recommend("顧客", 5).item.tolist()
 
 
 def test_towers_and_parquet_vectors_multiply_to_the_scores(shop, version):

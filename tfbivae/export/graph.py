@@ -18,6 +18,7 @@ Outputs = dict[str, tf.Tensor]
 _BLOCK_FLOATS = 2**22  # how many numbers a request works on at once
 _MIN_BLOCK_ROWS = 32  # with fewer, a large table is read from memory too often
 _NO_SCORE = np.finfo(np.float32).min  # JSON, and so the REST API, has no infinity
+_SPACES = r"[\t-\r\x1c-\x1f\x85\pZ]+"  # what `str.strip` removes
 
 
 class Ids(tf.Module):
@@ -31,7 +32,8 @@ class Ids(tf.Module):
         self.table.insert(np.array(ids, object), tf.range(len(ids)))
 
     def __call__(self, ids: tf.Tensor) -> tf.Tensor:
-        ids = tf.strings.regex_replace(tf.strings.strip(ids), r"^(-?\d+)\.0$", r"\1")
+        ids = tf.strings.regex_replace(ids, f"^{_SPACES}|{_SPACES}$", "")
+        ids = tf.strings.regex_replace(ids, r"^(-?\d+)\.0$", r"\1")
         return tf.ensure_shape(self.table.lookup(ids), ids.shape)
 
 
