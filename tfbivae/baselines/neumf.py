@@ -51,7 +51,7 @@ class Network(keras.Model):
 
 
 class NeuMf:
-    """A trained network as arrays. Its first layer is applied to each row once, not to each pair."""
+    """A trained network as arrays. The first layer is applied to each row, not to each pair."""
 
     def __init__(self, seen: Interactions, network: Network) -> None:
         self.seen = seen

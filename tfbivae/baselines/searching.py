@@ -124,9 +124,7 @@ def search(method: Method, task: Task, trials: int | None = None) -> Searched:
 
     finished = climb(method.ranges, score, trials)
     if best is None:
-        raise DivergedError(
-            "Every fit diverged. Allow more --trials, lower the learning rate, or raise the penalty."
-        )
+        raise DivergedError("Every fit diverged. Allow more --trials, or lower the learning rate.")
     return Searched(best.model, chosen, tried, time.perf_counter() - start, finished)
 
 

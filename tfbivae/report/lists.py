@@ -4,9 +4,10 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from tfbivae.evaluation.ranking import batches, rank
+from tfbivae.evaluation.sampling import sample
 from tfbivae.report import markup
 from tfbivae.report.markup import MODEL, OTHER, Html, Section, tag
-from tfbivae.report.subject import Subject, sampled
+from tfbivae.report.subject import MOST_USERS, Subject
 
 _SAMPLE_QUANTILES = (0.1, 0.4, 0.7, 0.95)  # of users, by the length of their history
 _SHOWN = 10
@@ -15,7 +16,7 @@ _SHOWN = 10
 def coverage(subject: Subject) -> Section:
     """How the places in lists are shared among items, beside how the interactions are."""
     model, seen = subject.model, subject.model.seen
-    users, items = sampled(np.arange(len(seen.users))), len(seen.items)
+    users, items = sample(len(seen.users), MOST_USERS), len(seen.items)
     excluded = None if subject.keep_seen else seen.matrix
     listed = np.zeros(items, np.int64)
     for batch in batches(users, min(subject.k, items)):
@@ -50,17 +51,17 @@ def sample_lists(subject: Subject) -> Section:
     seen = subject.model.seen
     by_degree = np.argsort(seen.user_degrees(), kind="stable")
     rows = dict.fromkeys(by_degree[int(share * len(by_degree))] for share in _SAMPLE_QUANTILES)
-    return Section("Sample lists", [_sample(subject, row) for row in rows], {})
+    return Section("Sample lists", [_user(subject, row) for row in rows], {})
 
 
-def _sample(subject: Subject, row: int) -> Html:
+def _user(subject: Subject, row: int) -> Html:
     seen, user = subject.model.seen, subject.model.seen.users[row]
     history = seen.items[seen.matrix[[row]].indices]
     listed = subject.model.recommend(user, min(subject.k, _SHOWN), keep_seen=subject.keep_seen)
     items, wanted = seen.items[seen.items.get_indexer(listed["item"])], set()
     if (test := subject.test) is not None and user in test.users:
         wanted = set(test.items[test.matrix[[test.users.get_loc(user)]].indices])
-    shown = history[sampled(np.arange(len(history)), _SHOWN)]
+    shown = history[sample(len(history), _SHOWN)]
     has = tag("ul", *(tag("li", name) for name in subject.names(shown)))
     gets = (
         tag("li", name, *[tag("mark", "in the test set")] * (item in wanted))

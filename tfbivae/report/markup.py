@@ -24,7 +24,7 @@ class Section(NamedTuple):
     figures: dict[str, Any]
 
 
-def tag(name: str, *children: object, **attributes: object) -> Html:
+def tag(name: str, /, *children: object, **attributes: object) -> Html:
     """An element. In an attribute's name `_` stands for `-`, or is dropped at the end."""
     inside = "".join(c if isinstance(c, Html) else escape(str(c)) for c in children)
     opening = name + "".join(

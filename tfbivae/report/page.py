@@ -39,7 +39,8 @@ SECTIONS: list[Callable[[Subject], Section | None]] = [
     lists.sample_lists,
     item_map.item_map,
     training.learning_curves,
-    training.active_units,
+    training.critic,
+    training.unit_activity,
     _settings,
 ]
 """In the page's order. One that has nothing to show returns None."""

@@ -3,19 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from tfbivae.data.interactions import Interactions
 from tfbivae.evaluation import Popularity, Report, Scorer, evaluate
+from tfbivae.evaluation.sampling import sample_users
 from tfbivae.recommender import Recommender
 
 MOST_USERS = 20_000  # each is ranked several times, so a larger set is sampled
-
-
-def sampled(rows: np.ndarray, size: int = MOST_USERS) -> np.ndarray:
-    """At most `size` of `rows`, the same ones every time, in order."""
-    return np.sort(np.random.default_rng(0).permutation(rows)[:size])
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,10 @@ class Subject:
 
     def measure(self, test: Interactions) -> dict[str, Report]:
         """The evaluations of the model and of popularity, under one protocol."""
-        scorers: dict[str, Scorer] = {"model": self.model, "popularity": Popularity(self.model.seen)}
+        scorers: dict[str, Scorer] = {
+            "model": self.model,
+            "popularity": Popularity(self.model.seen),
+        }
         protocol = {"keep_seen": self.keep_seen, "repeats": self.model.repeats}
         return {
             name: evaluate(scorer, test, self.k, exclude=self.exclude, popularity=False, **protocol)
@@ -47,7 +45,7 @@ class Subject:
     def tested(self) -> Interactions:
         """The test rows of at most MOST_USERS users."""
         assert self.test is not None
-        return self.test.select(np.isin(self.test.rows(), sampled(np.arange(len(self.test.users)))))
+        return sample_users(self.test, MOST_USERS)
 
     @cached_property
     def reports(self) -> dict[str, Report]:

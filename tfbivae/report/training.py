@@ -1,46 +1,82 @@
 """Sections on how training went."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from tfbivae.evaluation.activity import ACTIVE, active_units
 from tfbivae.report import markup
 from tfbivae.report.markup import MODEL, OTHER, Section, tag
 from tfbivae.report.subject import Subject
 
-ACTIVE = 1e-3
-"""A dimension is active when its posterior mean varies more than this across rows."""
-_LABELS = {"loss": "Loss (negative ELBO of a row)", "val_ndcg": "Validation NDCG"}
+_LABELS = {"loss": "Loss", "val_ndcg": "Validation NDCG", "critic_loss": "Critic's squared error"}
+_PHASE_COLOURS = (MODEL, OTHER, "#2e9e5b", "#8e5bb5")
+_MOST_DOTS = 60
 
 
 def learning_curves(subject: Subject) -> Section | None:
-    """A panel for each series of the history, whatever phases logged them."""
+    """A panel for each series of the history, and a colour for each phase."""
     record = subject.model.record
     if not (history := record.get("history")):
         return None
+    curves = pd.DataFrame(history, dtype=float).rename(lambda place: place + 1)
+    starts = [phase["after"] for phase in record["phases"]]
+    phases = [
+        (phase["label"], curves.iloc[start:end])
+        for phase, start, end in zip(
+            record["phases"], starts, [*starts[1:], len(curves)], strict=True
+        )
+        if end > start
+    ]
     figure, axes = markup.panels(len(history))
-    later = record.get("phases", [])[1:]
-    for panel, (name, values) in zip(axes, history.items(), strict=True):
-        curve = pd.Series(values, range(1, len(values) + 1), float).dropna()
-        panel.plot(curve, color=MODEL, marker="." if len(curve) <= 50 else "")
-        panel.set(title=_LABELS.get(name, name), xlabel="Epoch", xlim=(0.5, len(values) + 0.5))
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-        for phase in later:
-            panel.axvline(phase["after"] + 0.5, color="grey", linestyle=":")
+    for panel, name in zip(axes, history, strict=True):
+        for (label, part), colour in zip(phases, itertools.cycle(_PHASE_COLOURS)):
+            curve = part[name].dropna()
+            panel.plot(curve, color=colour, label=label, marker="." * (len(curve) <= _MOST_DOTS))
         if name == "val_ndcg" and (best := record.get("best_epoch")):
-            panel.plot(best, curve[best], "o", color=OTHER)
-    notes = [f"The best epoch was {record['best_epoch']}."] if "best_epoch" in record else []
-    notes += [f"A dotted line after epoch {p['after']} starts “{p['label']}”." for p in later]
-    content = [markup.image(figure, "Learning curves"), tag("p", " ".join(notes))]
-    return Section("Learning curves", content, {"history": history})
+            panel.plot(best, curves[name][best], "ko", markersize=10, fillstyle="none")
+        panel.set(title=_LABELS.get(name, name), xlabel="Epoch", xlim=(0.5, len(curves) + 0.5))
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(
+        handles=axes[0].lines[: len(phases)], frameon=False, loc="outside upper center", ncols=4
+    )
+
+    spans = (f"{label}, epochs {part.index[0]} to {part.index[-1]}" for label, part in phases)
+    text = f"{'; '.join(spans)}. The loss is a row's negative ELBO."
+    if "critic_loss" in history:
+        text += " In the phases with a critic it is the negative likelihood of masked entries."
+    if "best_epoch" in record:
+        text += f" The ring marks the best epoch on validation, {record['best_epoch']}."
+    content = [markup.image(figure, "Learning curves"), tag("p", text)]
+    return Section("Learning curves", content, {"history": history, "phases": record["phases"]})
 
 
-def active_units(subject: Subject) -> Section | None:
+def critic(subject: Subject) -> Section | None:
+    """What RaCT's critic predicts for users that it never trained on, against the true metric."""
+    if not (check := subject.model.record.get("critic")):
+        return None
+    figure, (panel,) = markup.panels(1)
+    panel.scatter(check["true"], check["predicted"], 10, MODEL, alpha=0.4, linewidths=0)
+    panel.axline((0, 0), slope=1, color="grey", linestyle="--")
+    panel.set(xlabel=f"True {check['metric']}", ylabel="The critic's prediction")
+    text = (
+        f"Each dot is one of {len(check['true']):,} users that the critic never trained on, with "
+        "some of their items masked. A perfect critic would lie on the dashed line."
+    )
+    if check["correlation"] is not None:
+        text += f" The correlation is {check['correlation']:.2f}."
+    content = [tag("p", text), markup.image(figure, "The critic's prediction by the true metric")]
+    return Section("The critic", content, {"critic": check})
+
+
+def unit_activity(subject: Subject) -> Section | None:
     """Figures 2 and 3 of Truong et al. 2021."""
     if not (variances := subject.model.record.get("unit_variance")):
         return None
     logs = {side: np.log10(np.maximum(values, 1e-12)) for side, values in variances.items()}
-    active = {side: int(np.sum(np.array(values) > ACTIVE)) for side, values in variances.items()}
+    active = active_units(variances)
     figure, (boxes, bars) = markup.panels(2)
     label, threshold = "log10 variance of the posterior mean", np.log10(ACTIVE)
     boxes.boxplot(list(logs.values()), tick_labels=list(logs), widths=0.5)
