@@ -1,5 +1,6 @@
 """Fixtures for every area. None of them trains a model or imports TensorFlow."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from types import SimpleNamespace
@@ -14,6 +15,9 @@ from tfbivae.data.interactions import Interactions
 from tfbivae.evaluation import HistoryScorer, Scorer, evaluate
 from tfbivae.models.fold_in import FoldIn
 from tfbivae.recommender import Recommender, Vectors
+
+# Tiny models spend their time compiling, not running.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 
 def _interactions(dense, users=None, items=None):

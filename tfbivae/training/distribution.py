@@ -2,12 +2,13 @@
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import tensorflow as tf
 
 from tfbivae.config import Settings
-from tfbivae.errors import InputError
+from tfbivae.errors import InputError, TfbivaeError
 from tfbivae.models.presets import Shape
 
 # The operations of a step that keeps one GPU busy for about a millisecond. A smaller step is
@@ -44,9 +45,22 @@ def mean_over_workers(strategy: tf.distribute.Strategy, value: float) -> float:
     """The same number on every worker. All of them must call this."""
     if not _has_workers(strategy):
         return value
-    return float(
-        strategy.reduce("MEAN", strategy.run(lambda: tf.constant(value, tf.float64)), None)
-    )
+    with reporting_lost_workers(strategy):
+        parts = strategy.run(lambda: tf.constant(value, tf.float64))
+        return float(strategy.reduce("MEAN", parts, None))
+
+
+@contextmanager
+def reporting_lost_workers(strategy: tf.distribute.Strategy) -> Iterator[None]:
+    """Turns the failure of an exchange between workers into one error."""
+    try:
+        yield
+    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        if not _has_workers(strategy):
+            raise
+        raise TfbivaeError(
+            "Another worker stopped, or cannot be reached. Restart every worker with --resume."
+        ) from error
 
 
 def _has_workers(strategy: tf.distribute.Strategy | None) -> bool:
@@ -56,8 +70,11 @@ def _has_workers(strategy: tf.distribute.Strategy | None) -> bool:
 @functools.cache  # a process can join a cluster only once
 def _cluster() -> tf.distribute.Strategy:
     try:
-        return tf.distribute.MultiWorkerMirroredStrategy()
-    except ValueError as error:
+        resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
+        if not resolver.cluster_spec().as_dict():  # each host would train, and write, on its own
+            raise ValueError("it names no cluster")
+        return tf.distribute.MultiWorkerMirroredStrategy(resolver)
+    except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"TF_CONFIG: {error}. Correct it, or unset it to use one host.") from None
 
 

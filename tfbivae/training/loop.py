@@ -11,6 +11,7 @@ from tfbivae.errors import DivergedError
 from tfbivae.models.bivae import BiVAE, Step
 from tfbivae.models.block import Block
 from tfbivae.models.sparse import Shard
+from tfbivae.training.distribution import reporting_lost_workers
 
 
 class Loop:
@@ -53,7 +54,8 @@ class Loop:
     def epoch(self) -> float:
         """Train both blocks once. Returns the mean over steps of a row's negative ELBO."""
         try:
-            loss = float(self._epoch())
+            with reporting_lost_workers(self.model.distribute_strategy):
+                loss = float(self._epoch())
         except tf.errors.InvalidArgumentError as error:
             if "eigen" not in error.message.lower():  # what whitening says of means that are NaN
                 raise
