@@ -168,6 +168,7 @@ REFUSED = {
     "this is not a text": ('{"user": 1, "item": 2}\n{"user": 2, "item": 3}\n', {}),
     "is not UTF-8": ("user,item\nZoë,a\n".encode("latin-1"), {}),
     "'4,a' does not have": (CLEAN + "4,a\n", {}),
+    "'4,Zo\ufffd' does not have": ((CLEAN + "4,Zoë\n").encode("latin-1"), {}),
     "'1,a,5,' does not have": ("item,user,rating\n1,a,5,\n2,b,4,\n", {}),
     "quote on line 2 never closes": ('user,item,note\n1,a,"big\n2,b,small\n', {}),
     "cannot be read": (gzip.compress(CLEAN.encode())[:-12], {}),
@@ -184,6 +185,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("cause", REFUSED)
 def test_bad_input_gets_one_line_with_the_cause(read, cause):
     content, options = REFUSED[cause]

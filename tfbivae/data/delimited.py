@@ -2,7 +2,10 @@
 
 import io
 import re
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,11 +25,12 @@ def read_columns(layout: Layout, positions: Sequence[int]) -> pa.Table:
     ragged: list[str] = []
     batches, rows = [], 0
     try:
-        for batch in _batches(layout, schema, ragged):
-            batches.append(batch.select(schema.names))
-            rows += len(batch)
-            if rows > 2 * layout.rows:  # the head misled the estimate
-                check_rows(str(layout.path), rows)
+        with _noting_undecodable(ragged):
+            for batch in _batches(layout, schema, ragged):
+                batches.append(batch.select(schema.names))
+                rows += len(batch)
+                if rows > 2 * layout.rows:  # the head misled the estimate
+                    check_rows(str(layout.path), rows)
     except (pa.ArrowInvalid, UnicodeDecodeError) as error:
         if ragged:
             problem = (
@@ -43,6 +47,24 @@ def read_columns(layout: Layout, positions: Sequence[int]) -> pa.Table:
             raise
         raise InputError(f"{layout.path}: {problem}") from None
     return pa.Table.from_batches(batches, schema)
+
+
+@contextmanager
+def _noting_undecodable(ragged: list[str]) -> Iterator[None]:
+    """Arrow cannot hand over a ragged row that is not UTF-8, and would print a traceback."""
+    earlier = sys.unraisablehook
+
+    def hook(event: Any) -> None:
+        if isinstance(event.exc_value, UnicodeDecodeError):
+            ragged.append(event.exc_value.object.decode(errors="replace"))
+        else:
+            earlier(event)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = earlier
 
 
 def _batches(layout: Layout, schema: pa.Schema, ragged: list[str]) -> Iterator[pa.RecordBatch]:
