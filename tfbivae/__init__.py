@@ -30,6 +30,7 @@ _HOMES = {
     "compare": "comparison",
     "diagnose": "report",
     "fit": "api",
+    "update": "updating",
     "to_recommender": "api",
 }
 __all__ = list(_HOMES)

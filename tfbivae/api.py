@@ -17,13 +17,14 @@ from tfbivae.data.interactions import Interactions
 from tfbivae.data.reading import read_interactions, read_like
 from tfbivae.models.bivae import BiVAE
 from tfbivae.models.presets import Shape, resolve
-from tfbivae.recommender import Recommender
-from tfbivae.training import freezing
+from tfbivae.recommender import Recommender, load
+from tfbivae.training import freezing, state
 from tfbivae.training.checkpoints import Checkpoint
 from tfbivae.training.distribution import choose_strategy
 from tfbivae.training.loop import Loop
 from tfbivae.training.memory import check_memory
 from tfbivae.training.schedule import choose_held_out, train, validation_matrix
+from tfbivae.training.warm_start import WarmStart
 
 
 def fit(
@@ -61,6 +62,7 @@ class Job:
     parts: dict[str, Any]  # features and custom layers, as keywords of `BiVAE`
     strategy: tf.distribute.Strategy
     notes: list[str]
+    start: WarmStart | None = None
 
     def build(self, settings: Settings | None = None) -> BiVAE:
         """A compiled model, ready to train."""
@@ -69,6 +71,8 @@ class Job:
                 self.data, settings or self.settings, held_out=self.held_out, **self.parts
             )
             model.compile()
+        if self.start:
+            self.start.restore(model)
         return model
 
 
@@ -77,12 +81,14 @@ def prepare(
     validation: Any = None,
     *,
     settings: Settings | None = None,
+    start: Recommender | WarmStart | str | os.PathLike[str] | None = None,
     strategy: tf.distribute.Strategy | None = None,
     devices: int | Sequence[str] | None = None,
     **changes: Any,
 ) -> Job:
     """Read and check the inputs of a run.
 
+    `start` is a saved model whose weights, settings and side information the run begins with.
     `changes` are fields of `Settings`; side information, such as `item_text="titles.csv"`; or
     custom parts that `BiVAE` takes, such as `likelihood=MyLikelihood()`.
     """
@@ -92,6 +98,12 @@ def prepare(
     parts: dict[str, Any] = {n: p for n, p in changes.items() if isinstance(p, keras.layers.Layer)}
     changes = {name: value for name, value in changes.items() if name not in parts}
     settings = (settings or Settings()).with_changes(**changes)
+    if isinstance(start, str | os.PathLike):
+        start = load(start, verify=True)
+    if isinstance(start, Recommender):
+        start = WarmStart(start)
+    if start:
+        settings = start.settings(settings, changes)
     data = read_interactions(data).compact()
     data.check_trainable()
     shape = Shape.of(data)
@@ -104,6 +116,7 @@ def prepare(
     held_out = None
     if validation is None:
         held_out = choose_held_out(data, settings.holdout, settings.seed)
+        held_out = start.unseen(data, held_out) if start else held_out
     else:
         validation = read_like(validation, data.options)
     if side_information := features.SideInformation(**sources):
@@ -111,20 +124,25 @@ def prepare(
         data = featured.data
         parts |= {"user_features": featured.users, "item_features": featured.items}
         notes += featured.notes
+    if start:
+        data, parts = start.carried(data, parts)
     if validation is not None:
         validation = validation_matrix(data, validation, settings.repeats)
-    return Job(data, settings, held_out, validation, parts, strategy, notes)
+    return Job(data, settings, held_out, validation, parts, strategy, notes, start)
 
 
 def to_recommender(model: BiVAE, record: dict[str, Any] | None = None) -> Recommender:
     """The `Recommender` of a trained Keras model."""
     record = (record or {}) | {"unit_variance": freezing.unit_variance(model)}
+    record["custom_parts"] = state.custom_parts(model)
     users, items = freezing.vectors(model)
+    fold_in = freezing.fold_in(model, items)
     return Recommender(
         model.seen,
         users,
         items,
-        fold_in=freezing.fold_in(model, items),
+        fold_in=fold_in,
         settings=model.settings.as_dict(),
         record=record,
+        weights=state.arrays(model, fold_in),
     )

@@ -72,6 +72,7 @@ class Settings:
     batch_size: int = _setting(1, 1 << 20)
     learning_rate: float = _setting(_TINY)
     table_learning_rate: float = _setting(_TINY)
+    cooldown: float = _setting(_TINY, 1)
     final_rate: float = _setting(0, 1)
     table_optimizer: str = _setting(choices=("auto", "dense", "rows"))
     sampled_columns: int = _setting()

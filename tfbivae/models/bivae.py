@@ -51,6 +51,9 @@ class BiVAE(keras.Model):
         """`held_out` marks entries of `data.matrix.data` that stay unseen until `reveal`."""
         super().__init__(**kwargs)
         self.data, self.held_out = data, held_out
+        given = {"user_encoder": user_encoder, "item_encoder": item_encoder}
+        given |= {"user_prior": user_prior, "item_prior": item_prior, "likelihood": likelihood}
+        self.custom = tuple(name for name, part in given.items() if part)
         self.settings = settings = self._resolved(settings or Settings())
         self.knobs = Knobs()
         self.seed, self.epoch, self.revealed = (
@@ -142,10 +145,11 @@ class BiVAE(keras.Model):
         return self.likelihood.quadratic and not self.decoder
 
     def rate(self) -> tf.Tensor:
-        """The optimizer's learning rate, falling linearly to `final_rate` of it."""
+        """The optimizer's learning rate. Over the `cooldown` it falls linearly to `final_rate`."""
         done = tf.cast(self.epoch, tf.float32) / tf.maximum(self.knobs.epochs - 1, 1)
-        decay = 1 - (1 - self.knobs.final_rate) * tf.minimum(done, 1)
-        return decay * self.optimizer.learning_rate
+        left = tf.clip_by_value((1 - done) / self.knobs.cooldown, 0, 1)
+        final = self.knobs.final_rate
+        return (final + (1 - final) * left) * self.optimizer.learning_rate
 
     def table_rate(self) -> tf.Tensor:
         """The first layers' learning rate, which keeps its proportion to the optimizer's."""
@@ -164,8 +168,8 @@ class BiVAE(keras.Model):
         self.seed.assign(settings.seed)
         self.epoch.assign(0)
         random = np.random.default_rng(settings.seed)
-        for block in self.blocks:
-            block.side.reset(settings, random)
+        for block, sign in zip(self.blocks, (-1, 1), strict=True):
+            block.side.reset(settings, random, sign * self._starting_offset())
         if self.decoder:
             self.decoder.reset(random)
         self.reveal(False)
@@ -188,6 +192,18 @@ class BiVAE(keras.Model):
         self.seen = self.data.select(~self.held_out) if hidden else self.data
         self.users.set_degrees(self.seen.user_degrees(), self.seen.matrix.sum(1), self.settings)
         self.items.set_degrees(self.seen.item_degrees(), self.seen.matrix.sum(0), self.settings)
+
+    def _starting_offset(self) -> float:
+        """Opposite offsets of this size start every logit at that of the data's density.
+
+        From logits of 0, the first steps would saturate most tanh units just to get there.
+        """
+        deep = all(isinstance(side.encoder, Perceptron) for side in (self.users, self.items))
+        if not deep or self.likelihood.quadratic or self.likelihood.normalised:
+            return 0.0
+        settings = self.settings
+        gap = settings.base_logit - np.log(Shape.of(self.data).density * settings.positive_weight)
+        return float(np.sqrt(max(gap, 0) / settings.logit_scale))
 
     def _table(self, encoder: Encoder, shape: tuple[int, int], touched: int) -> Table:
         if not encoder.amortised:

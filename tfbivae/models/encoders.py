@@ -34,6 +34,9 @@ class Encoder(keras.layers.Layer):
         """Draw starting weights, and return those of the table, [columns, width]."""
         return uniform(random, columns, (columns, self.width))
 
+    def shift(self, offset: np.ndarray) -> None:
+        """Start with `offset`, shape [dimensions], added to every mean, if the encoder can."""
+
     def calibrate(self, pooled: tf.Tensor, degree: tf.Tensor) -> None:
         """Adapt to the scale of the first layer's output for all rows, before training starts."""
 
@@ -75,6 +78,10 @@ class Perceptron(Encoder):
             inputs = weight.shape[0] if weight.ndim == 2 else inputs
             weight.assign(uniform(random, inputs, weight.shape))
         return super().reset(settings, random, columns)
+
+    def shift(self, offset: np.ndarray) -> None:
+        """The posterior starts narrow too, so that its noise does not drown the offset."""
+        self.weights[-1].assign_add(np.r_[offset, np.full_like(offset, -2)])
 
     def frozen(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """Weights by name, which `fold_in.perceptron` runs without TensorFlow."""

@@ -49,7 +49,9 @@ def _paper(rate: float) -> dict[str, Any]:
         "batch_size": 128,
         "learning_rate": rate,
         "table_learning_rate": rate,
-        "final_rate": 1,
+        # The one departure: at a constant rate, the last epoch is wherever the noise left it.
+        "cooldown": 0.25,
+        "final_rate": 0.05,
         "table_optimizer": "auto",
         "sampled_columns": 1024,
         "final_epochs": 10,
@@ -91,6 +93,7 @@ def _default(shape: Shape) -> dict[str, Any]:
         "batch_size": min(2048, max(1, min(shape.users, shape.items) // 8)),
         "learning_rate": 0.01,
         "table_learning_rate": 0.04,
+        "cooldown": 1,
         "final_rate": 1,
         "table_optimizer": "rows",
         "sampled_columns": 2048,

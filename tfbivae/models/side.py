@@ -56,11 +56,17 @@ class Side(keras.layers.Layer):
     def _state(self, name: str, *shape: int) -> keras.Variable:
         return self.add_weight(name=name, shape=shape, initializer="zeros", trainable=False)
 
-    def reset(self, settings: Settings, random: np.random.Generator) -> None:
-        """Draw starting weights, and starting vectors for the other side's first pass."""
+    def reset(self, settings: Settings, random: np.random.Generator, offset: float) -> None:
+        """Draw starting weights, and starting vectors for the other side's first pass.
+
+        `offset` is added to the first dimension of every mean.
+        """
         self.table.reset(self.encoder.reset(settings, random, self.table.values.shape[0]))
         self.prior.reset(random)
         start = uniform(random, self.dimensions, self.means.shape)
+        if offset:
+            start[:, 0] += offset
+            self.encoder.shift(np.eye(self.dimensions, dtype=np.float32)[0] * np.float32(offset))
         self.means.assign(start)
         self.samples.assign(start)
 
