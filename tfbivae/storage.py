@@ -46,24 +46,33 @@ def check_destination(path: str | os.PathLike[str]) -> None:
 def write(
     path: str | os.PathLike[str], content: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:
-    """Save JSON `content` and named arrays, in place of what an earlier save left there."""
+    """Save JSON `content` and named arrays, in place of what an earlier save left there.
+
+    An array that has two names is stored once.
+    """
     check_destination(path)
     folder = Path(path).expanduser()
     is_new = not folder.exists()
     subfolder = folder / f"arrays-{secrets.token_hex(8)}"
-    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    entries = {
-        name: {"file": _file_name(number, name), **_header(array), "crc32": zlib.crc32(array.data)}
-        for number, (name, array) in enumerate(arrays.items())
-    }
+    files, described = {}, {}
+    for name, given in arrays.items():
+        if id(given) not in described:
+            file_name = _file_name(len(files), name)
+            files[file_name] = array = np.asarray(given, order="C")
+            described[id(given)] = {
+                "file": file_name,
+                **_header(array),
+                "crc32": zlib.crc32(array.data),
+            }
+    entries = {name: described[id(given)] for name, given in arrays.items()}
     manifest = {"format_version": FORMAT_VERSION, "folder": subfolder.name, "arrays": entries}
     text = json.dumps({**manifest, "content": content}, indent=1, default=lambda x: x.tolist())
     try:
         subfolder.mkdir(parents=True)
         with _durable(subfolder / MANIFEST) as file:
             file.write(text.encode())
-        for name, array in arrays.items():
-            with _durable(subfolder / entries[name]["file"]) as file:
+        for file_name, array in files.items():
+            with _durable(subfolder / file_name) as file:
                 np.save(file, array, allow_pickle=False)
         _sync(subfolder)
         (subfolder / MANIFEST).replace(folder / MANIFEST)
@@ -107,10 +116,12 @@ def read(
                 f"tfbivae reads up to {FORMAT_VERSION}. Upgrade tfbivae."
             )
         try:
-            return manifest["content"], {
-                name: _mapped(folder / manifest["folder"] / entry["file"], entry, verify)
-                for name, entry in manifest["arrays"].items()
+            entries = manifest["arrays"]
+            files = {
+                name: _mapped(folder / manifest["folder"] / name, entry, verify)
+                for name, entry in {entry["file"]: entry for entry in entries.values()}.items()
             }
+            return manifest["content"], {name: files[entries[name]["file"]] for name in entries}
         except FileNotFoundError:
             if _current(folder) == manifest["folder"]:
                 raise

@@ -21,6 +21,21 @@ def add_ids(group: argparse._ActionsContainer, flag: str, metavar: str, text: st
     group.add_argument(flag, action="extend", nargs="+", metavar=metavar, help=text)
 
 
+def add_id_list(group: argparse._ActionsContainer, name: str, text: str) -> None:
+    """--NAME and --NAME-file, which `id_list` reads."""
+    add_ids(group, f"--{name}", "ID", text)
+    group.add_argument(f"--{name}-file", metavar="FILE", help=f"{text}, one id a line")
+
+
+def id_list(args: argparse.Namespace, name: str) -> list[str] | None:
+    """The ids of both flags, or None if neither was given."""
+    ids, path = getattr(args, name), getattr(args, f"{name}_file")
+    if path is None:
+        return ids
+    lines = Path(path).read_text("utf-8-sig", errors="replace").split("\n")
+    return [*(ids or []), *filter(str.strip, lines)]
+
+
 def add_keep_seen(group: argparse._ActionsContainer, text: str) -> None:
     """`args.keep_seen` is None when the model's own setting is to decide."""
     group.add_argument("--keep-seen", action=argparse.BooleanOptionalAction, help=text)
@@ -37,19 +52,13 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("filters")
     add_keep_seen(group, "list items that the user already has (default: as the model's --repeats)")
     for name, text in (("allow", "list only"), ("deny", "never list")):
-        add_ids(group, f"--{name}", "ID", f"{text} these")
-        group.add_argument(f"--{name}-file", metavar="FILE", help=f"{text} these, one id a line")
+        add_id_list(group, name, f"{text} these")
 
 
 def list_options(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of `ListOptions` that `add_output` and `add_filters` gave."""
     options = {"keep_seen": args.keep_seen, "titles": args.titles}
-    for name in ("allow", "deny"):
-        options[name] = getattr(args, name)
-        if (path := getattr(args, f"{name}_file")) is not None:
-            lines = Path(path).read_text("utf-8-sig", errors="replace").split("\n")
-            options[name] = [*(options[name] or []), *filter(str.strip, lines)]
-    return options
+    return options | {name: id_list(args, name) for name in ("allow", "deny")}
 
 
 def show(tables: Iterable["pd.DataFrame"], args: argparse.Namespace, as_csv: bool = False) -> None:

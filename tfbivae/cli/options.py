@@ -107,13 +107,25 @@ def settings_from(args: argparse.Namespace) -> "Settings":
     return Settings.from_mapping(chosen)
 
 
+def add_running(parser: argparse.ArgumentParser) -> None:
+    """Where training runs, and what it prints."""
+    add = parser.add_argument
+    add("--devices", nargs="+", metavar="D", help="how many GPUs, or which, such as GPU:0 GPU:1")
+    add("--quiet", action="store_true", help="show no progress")
+    add_json(parser)
+
+
+def devices(args: argparse.Namespace) -> int | list[str] | None:
+    """The count or the names that --devices gave."""
+    given = args.devices
+    return int(given[0]) if given and len(given) == 1 and given[0].isdecimal() else given
+
+
 def add_training(parser: argparse.ArgumentParser) -> None:
     """Every flag that says what to train on and how, for `read_data` and `settings_from` too."""
     add = parser.add_argument
     add("--validation", metavar="FILE", help="picks the best epoch; neither trained on nor seen")
-    add("--devices", nargs="+", metavar="D", help="how many GPUs, or which, such as GPU:0 GPU:1")
-    add("--quiet", action="store_true", help="show no progress")
-    add_json(parser)
+    add_running(parser)
     add_reading(parser)
     side_information.add_arguments(parser)
     settings = add_settings(parser)
@@ -122,8 +134,5 @@ def add_training(parser: argparse.ArgumentParser) -> None:
 
 def training_inputs(args: argparse.Namespace, data: "Interactions") -> dict[str, Any]:
     """The keywords of `fit` that are not settings: validation, devices and side information."""
-    devices = args.devices
-    if devices and len(devices) == 1 and devices[0].isdecimal():
-        devices = int(devices[0])
     validation = read_beside(args.validation, data, args)
-    return {"validation": validation, "devices": devices, **side_information.read(args, data)}
+    return {"validation": validation, "devices": devices(args), **side_information.read(args, data)}

@@ -56,12 +56,17 @@ class Interactions:
     def compact(self) -> "Interactions":
         """The same entries, without the ids that have none."""
         users, items = self.user_degrees() > 0, self.item_degrees() > 0
-        if users.all() and items.all():
+        return self.with_ids(self.users[users], self.items[items])
+
+    def with_ids(self, users: pd.Index, items: pd.Index) -> "Interactions":
+        """The same entries, with ids that have none added or removed. The rest stay in order."""
+        if self.users.equals(users) and self.items.equals(items):
             return self
-        columns = (np.cumsum(items, dtype=np.int32) - 1)[self.matrix.indices]
-        starts = self.matrix.indptr[np.append(True, users)]
-        matrix = sparse.csr_array((self.matrix.data, columns, starts), (users.sum(), items.sum()))
-        return replace(self, users=self.users[users], items=self.items[items], matrix=matrix)
+        degrees = np.append(self.user_degrees(), 0)[self.users.get_indexer(users)]
+        starts = np.append(0, np.cumsum(degrees)).astype(self.matrix.indptr.dtype)
+        columns = items.get_indexer(self.items).astype(np.int32)[self.matrix.indices]
+        matrix = sparse.csr_array((self.matrix.data, columns, starts), (len(users), len(items)))
+        return replace(self, users=users, items=items, matrix=matrix)
 
     def aligned(self, users: pd.Index, items: pd.Index) -> sparse.csr_array:
         """These entries in another id space, without those whose user or item it lacks."""

@@ -14,11 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="a table with a row for each user and item")
     add("--out", required=True, metavar="MODEL", help="a new folder, or a model to replace")
     add("--resume", action="store_true", help="go on with an interrupted run of the same command")
+    add("--start", metavar="MODEL", help="begin with this model's weights and settings")
     options.add_training(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from tfbivae import storage
+    from tfbivae.recommender import load
 
     # Whatever can be refused is refused here, before the seconds that TensorFlow takes to load.
     start = time.perf_counter()
@@ -27,6 +29,8 @@ def run(args: argparse.Namespace) -> None:
     data = options.read_data(args.data, args)
     data.check_trainable()
     inputs = options.training_inputs(args, data) | {"resume": args.resume}
+    if args.start:
+        inputs["start"] = load(args.start, verify=True)
 
     from tfbivae.api import fit
     from tfbivae.training.distribution import is_chief

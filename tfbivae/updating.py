@@ -1,0 +1,84 @@
+"""New interactions into a trained model, and users or items out of it."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from tfbivae.api import fit
+from tfbivae.data.ids import normalise
+from tfbivae.data.interactions import Interactions
+from tfbivae.data.reading import read_like
+from tfbivae.errors import InputError
+from tfbivae.recommender import Recommender, load
+from tfbivae.recommender.lists import warn_of_unknown
+from tfbivae.training.warm_start import WarmStart
+
+_SHARE_OF_EPOCHS = 0.2
+_FEWEST_EPOCHS = 2
+
+
+def update(
+    model: Recommender | str | os.PathLike[str],
+    data: Any = None,
+    *,
+    forget_users: Any = (),
+    forget_items: Any = (),
+    epochs: int | None = None,
+    **options: Any,
+) -> Recommender:
+    """A new model that also knows `data`, and no longer knows the ids to forget.
+
+    It starts from `model`'s weights and trains on all rows, old and new, for `epochs`: by default
+    a fifth of the first training's. `options` are those of `fit`, such as side information.
+    """
+    if not isinstance(model, Recommender):
+        model = load(model, verify=True)
+    forgotten = {"users": normalise(forget_users), "items": normalise(forget_items)}
+    start = WarmStart(model, forgotten)
+    seen = model.seen
+    if data is not None:
+        seen = seen.merged(read_like(data, seen.options))
+    seen = _without(seen, forgotten)
+
+    if epochs is None:
+        epochs = max(_FEWEST_EPOCHS, round(_SHARE_OF_EPOCHS * model.settings["epochs"]))
+    number = model.record.get("update", {}).get("number", 0) + 1
+    # A seed of its own, or every update would drop the same entries from the encoders' input.
+    seed = (model.settings["seed"] + number) % 2**31
+    once = {"epochs": epochs, "holdout": 0, "seed": seed}
+    updated = fit(seen, start=start, **once | options)
+    updated.settings |= {name: model.settings[name] for name in (*once, "warm_rounds")}
+    updated.record["update"] = {"number": number, "epochs": epochs} | _changes(
+        model.seen, updated.seen
+    )
+    return updated
+
+
+def _without(seen: Interactions, forgotten: Mapping[str, pd.Index]) -> Interactions:
+    for side, ids in forgotten.items():
+        warn_of_unknown(ids[~ids.isin(getattr(seen, side))], f"{side} to forget")
+    users, items = (~getattr(seen, side).isin(ids) for side, ids in forgotten.items())
+    left = seen.select(users[seen.rows()] & items[seen.matrix.indices]).compact()
+    if min(left.matrix.shape) < 2:
+        raise InputError("Fewer than two users or items would be left. Delete the model instead.")
+    sizes = {"interactions": len(left), "users": len(left.users), "items": len(left.items)}
+    summary = replace(seen.summary, rows=len(left), dropped={}, merged=0, notes=(), **sizes)
+    return replace(left, summary=summary)
+
+
+def _changes(before: Interactions, after: Interactions) -> dict[str, dict[str, int]]:
+    """How many users, items and interactions came and went."""
+    kept = {
+        "users": int(before.users.isin(after.users).sum()),
+        "items": int(before.items.isin(after.items).sum()),
+        "interactions": before.aligned(after.users, after.items).nnz,
+    }
+
+    def beyond(data: Interactions) -> dict[str, int]:
+        sizes = len(data.users), len(data.items), len(data)
+        return {name: size - kept[name] for name, size in zip(kept, sizes, strict=True)}
+
+    return {"added": beyond(after), "removed": beyond(before)}
