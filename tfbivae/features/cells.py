@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
 from tfbivae.data.tables import Table
-from tfbivae.data.values import trimmed
+from tfbivae.data.values import is_text, trimmed
 from tfbivae.errors import InputError
 
 Columns = dict[str, pa.ChunkedArray]
@@ -36,7 +37,6 @@ def words(table: Table, columns: Columns) -> sparse.csr_array:
 
     texts = [_as_text(table, name, column) for name, column in columns.items()]
     text = pc.binary_join_element_wise(*texts, pa.scalar(" ", pa.large_string()))
-    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
     matrix, tokens = _indicators(pc.split_pattern_regex(text, r"[^\pL\pM\pN]+"))
     # Python sees each distinct token once, not each occurrence.
     listed = tokens.to_pylist()
@@ -51,9 +51,9 @@ def attributes(table: Table, columns: Columns) -> sparse.csr_array:
     blocks = []
     for name, column in columns.items():
         text = _as_text(table, name, column)
-        ranges = None if _CODE.search(name) else _ranges(text)
+        ranges = None if _CODE.search(name) else _ranges(text, table.decimal_comma)
         if ranges is None:
-            text = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+            text = pc.utf8_trim_whitespace(text)
             ranges, _ = _indicators(pc.split_pattern_regex(text, r"\s*\|\s*"))
         blocks.append(ranges)
     return sparse.hstack(blocks, "csr")
@@ -63,6 +63,8 @@ def vectors(table: Table, columns: Columns) -> np.ndarray:
     """float32 [rows, width], from a column for each number or from a column of lists."""
     blocks = []
     for name, column in columns.items():
+        if blocks and is_text(column) and trimmed(column).null_count == len(column):
+            continue  # a separator at the end of each line
         place = f"{table.name}, column {name!r}"
         try:
             blocks.append(_numbers(column, table.decimal_comma))
@@ -91,7 +93,8 @@ def _as_text(table: Table, name: str, column: pa.ChunkedArray) -> pa.Array:
     try:
         if _is_list(column):
             column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
-        return column.cast(pa.large_string()).fill_null("").combine_chunks()
+        text = column.cast(pa.large_string()).fill_null("").combine_chunks()
+        return pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
     except pa.ArrowException:
         raise InputError(
             f"{table.name}, column {name!r}: {column.type} is not text. Remove the column."
@@ -109,14 +112,16 @@ def _indicators(lists: pa.Array) -> tuple[sparse.csr_array, pa.Array]:
     return sparse.csr_array((ones, cells), (len(lists), len(distinct))), distinct
 
 
-def _ranges(text: pa.Array) -> sparse.csr_array | None:
+def _ranges(text: pa.Array, decimal_comma: bool) -> sparse.csr_array | None:
     """Quantities such as prices, in overlapping ranges so that near ones are alike; else None."""
-    try:
-        numbers = trimmed(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
+    text = pc.replace_substring_regex(trimmed(text), r"[\p{Sc}%\s]", "")
+    if decimal_comma and pc.any(pc.match_substring(text, ",")).as_py():
+        text = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+    text = pc.replace_substring_regex(text, r",(\d{3})", r"\1")
+    numbers = pd.to_numeric(text.to_pandas(), errors="coerce").to_numpy(float)
     rows = np.flatnonzero(np.isfinite(numbers))
-    if len(np.unique(numbers[rows])) <= _LEVELS:
+    # A few cells such as "on request" count as blank.
+    if len(np.unique(numbers[rows])) <= _LEVELS or len(rows) < 0.9 * pc.count(text).as_py():
         return None
     edges = np.quantile(numbers[rows], np.linspace(0, 1, _LEVELS + 1)[1:-1])
     levels = np.searchsorted(edges, numbers[rows])
@@ -126,8 +131,10 @@ def _ranges(text: pa.Array) -> sparse.csr_array | None:
 
 def _numbers(column: pa.ChunkedArray, decimal_comma: bool) -> np.ndarray:
     rows = len(column)
-    if not _is_list(column) and str(column[0].as_py()).startswith("["):  # a list, printed
-        column = pc.split_pattern_regex(pc.utf8_trim(column, "[] \n"), r"[\s,]+")
+    if is_text(column):
+        column = trimmed(column)
+        if str(column[0].as_py()).startswith("["):  # a list, printed
+            column = pc.split_pattern_regex(pc.utf8_trim(column, "[] \n"), r"[\s,]+")
     if _is_list(column):
         if len(pc.unique(pc.list_value_length(column))) > 1:
             raise ValueError("the lists differ in length")

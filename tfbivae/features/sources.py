@@ -16,6 +16,7 @@ from tfbivae.errors import InputError
 from tfbivae.features import cells
 
 _OTHER = {"user": "item", "item": "user"}
+_UNNAMED = "1", "Unnamed: 0"
 _ENDS = ("source", "from"), ("target", "to")
 
 
@@ -98,7 +99,9 @@ def _read(given: Any, side: str, kind: str, data: Interactions) -> Source:
     expected = [side, f"{side}_id", "id", trained_on.get(side, side)]
     table = open_table(_with_id_column(given, side), expected)
     key, partner = _id_columns(table, side, trained_on)
-    content = [name for name in table.columns if name not in (key, partner)]
+    # pandas writes its row numbers under a blank name, which `open_table` calls "1".
+    numbering = table.columns[0] if table.has_header and table.columns[0] in _UNNAMED else None
+    content = [name for name in table.columns if name not in (key, partner, numbering)]
     if partner or kind == "text":
         ignored = columns.candidates(content, "time") + columns.candidates(content, "value")
         content = [name for name in content if name not in ignored]
@@ -110,7 +113,9 @@ def _read(given: Any, side: str, kind: str, data: Interactions) -> Source:
     loaded = table.read([key, *content, *filter(None, [partner])])
     owners, known = _encode(table, key, loaded[key])
     kept = owners >= 0
-    values = cells.READERS[kind](table, {name: loaded[name] for name in content})[kept]
+    if not kept.any():
+        raise InputError(f"{table.name}, column {key!r}: every id is blank. Fill in the {side}s.")
+    values = cells.READERS[kind](table, {name: loaded[name].filter(kept) for name in content})
     partners = None
     if partner:
         positions, others = _encode(table, partner, loaded[partner])

@@ -24,6 +24,9 @@ def encode(block: sparse.csr_array, settings: Settings) -> np.ndarray:
         dimensions=settings.feature_dimensions,
         item_posterior="point",
         epochs=_EPOCHS,
+        # The decoder's bias. Without it, the latents spend themselves on how common each cell is.
+        base_logit=np.log(matrix.nnz / matrix.shape[0] / matrix.shape[1]),
+        degree_bias=1,
     )
     model = BiVAE(Interactions(*map(pd.RangeIndex, matrix.shape), matrix), own)
     Loop(model).run(_EPOCHS)
