@@ -68,6 +68,14 @@ def test_interrupted_search_ends_as_an_unbroken_one_does(tune, hypermodel, tmp_p
     assert len(tune(out=tmp_path / "broken", trials=2, callbacks=at_trial({1}, interrupt))[1]) == 5
 
 
+def test_preset_is_run_even_if_other_workers_had_used_up_the_budget(tune, tmp_path):
+    whole = tune(out=tmp_path, trials=2).trials.drop(columns="seconds")
+    state = json.loads((tmp_path / "search.json").read_text())
+    (tmp_path / "search.json").write_text(json.dumps(state | {"trials": state["trials"][1:]}))
+    resumed = tune(out=tmp_path, trials=1).trials.drop(columns="seconds")
+    pd.testing.assert_frame_equal(resumed, whole)
+
+
 def test_minutes_end_a_search_and_count_across_runs(tune, tmp_path):
     assert len(tune(out=tmp_path, minutes=1e-9).trials) == 1
     state = json.loads((tmp_path / "search.json").read_text())

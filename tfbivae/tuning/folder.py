@@ -61,14 +61,14 @@ class Folder:
         """Where a trial leaves its model if it may be the best."""
         return self.scratch / "models" / trial_id
 
-    def add(self, trial_id: str, row: dict[str, Any], seconds: float) -> None:
-        """Record a finished trial, `seconds` into the search."""
+    def add(self, trial_id: str, row: dict[str, Any], seconds: float, first: bool) -> None:
+        """Record a finished trial, `seconds` into the search. The `first` may not end first."""
         if row["ndcg"] is not None and row["ndcg"] > self.best_score:
             model = load(self.candidate(trial_id))
             model.save(self.best)
             self._write("settings.json", json.dumps(model.settings, indent=2))
         shutil.rmtree(self.candidate(trial_id), ignore_errors=True)
-        self.trials.append(row)
+        self.trials.insert(0 if first else len(self.trials), row)
         self.seconds = seconds
         self._write("trials.csv", self.table().to_csv(index=False, lineterminator="\n"))
         self._save_state()
@@ -79,7 +79,7 @@ class Folder:
         return max((row["ndcg"] for row in self.trials if row["ndcg"] is not None), default=-1)
 
     def table(self) -> pd.DataFrame:
-        """A row for each trial, in the order in which they ended."""
+        """A row for each trial: the preset's, and then the others as they ended."""
         return pd.DataFrame(
             {
                 "trial": number,

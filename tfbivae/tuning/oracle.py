@@ -1,7 +1,7 @@
 """A Bayesian search that starts at the defaults, and moves in small steps.
 
 keras-tuner's own spends three random trials on each hyperparameter before it uses any result. With
-good defaults and a few dozen trials, it pays to assume that the score is a hill with its top nearby.
+good defaults and a few dozen trials, it pays to assume that the score is a hill whose top is near.
 """
 
 from typing import Any
@@ -24,15 +24,24 @@ class LocalOracle(kt.Oracle):
     ) -> None:
         super().__init__(objective, max_trials, seed=seed, **kwargs)
 
+    def defaults(self) -> dict[str, Any]:
+        """The first trial's values."""
+        return {hp.name: hp.default for hp in self.hyperparameters.space}
+
+    def began_defaults(self) -> bool:
+        """Whether their trial has started. A search that was killed may have only later ones."""
+        defaults = self.defaults().items()
+        return any(t.hyperparameters.values.items() <= defaults for t in self.trials.values())
+
     def populate_space(self, trial_id: str) -> dict[str, Any]:
         """The next trial's values. They depend only on the seed and on the trials so far."""
-        space = self.hyperparameters.space
-        values = {hp.name: hp.default for hp in space}
+        space, values = self.hyperparameters.space, self.defaults()
 
         def place(values: dict[str, Any]) -> list[float]:
             return [2 * hp.value_to_prob(values.get(hp.name, hp.default)) - 1 for hp in space]
 
-        if trials := list(self.trials.values()):
+        if self.began_defaults():
+            trials = list(self.trials.values())
             tried = np.array([place(trial.hyperparameters.values) for trial in trials])
             scores = np.array([trial.score for trial in trials], float)  # NaN while it runs
             best = np.nan_to_num(scores).argmax()

@@ -80,7 +80,7 @@ def tune(
     shutil.rmtree(folder.scratch, ignore_errors=True)
     if folder.best_score < 0:
         raise DivergedError(
-            f"{out}: every trial diverged. Lower the settings learning_rate and table_learning_rate."
+            f"{out}: every trial diverged. Lower learning_rate and table_learning_rate."
         )
     return Tuned(load(folder.best), folder.table())
 
@@ -106,7 +106,7 @@ class _Keeper(LocalOracle):
         # The first trial's time includes compiling.
         usual = statistics.median([row["seconds"] for row in self.folder.trials[1:]] or [0])
         late = time.monotonic() - self.start + usual > self.most_seconds
-        if self.trials and (late or len(self.trials) >= (self.most_trials or np.inf)):
+        if self.began_defaults() and (late or len(self.trials) >= (self.most_trials or np.inf)):
             return {"status": "STOPPED"}
         return super().populate_space(trial_id)
 
@@ -115,7 +115,9 @@ class _Keeper(LocalOracle):
         values = self.trials[trial.trial_id].hyperparameters.values
         ndcg = None if metric("diverged") else float(metric("val_ndcg"))
         row = {"ndcg": ndcg, "seconds": round(float(metric("seconds")), 1), "values": dict(values)}
-        self.folder.add(trial.trial_id, row, time.monotonic() - self.start)
+        self.folder.add(
+            trial.trial_id, row, time.monotonic() - self.start, values == self.defaults()
+        )
         super().end_trial(trial)
         if self.announces:
             outcome = "diverged" if ndcg is None else f"NDCG {ndcg:.4f} in {row['seconds']} s"
