@@ -9,7 +9,8 @@ import paper
 
 VAES = ("VAE-Bern", "VAE-Poiss")
 
-if __name__ == "__main__":
+
+def table() -> None:
     args = paper.parser(__doc__).parse_args()
     models = {label: paper.baseline(label) for label in VAES} | {
         "BiVAE-Bern": paper.bivae(likelihood="bernoulli"),
@@ -17,3 +18,7 @@ if __name__ == "__main__":
     }
     for dataset in paper.datasets(args):
         paper.run(dataset, models, args, against=VAES)
+
+
+if __name__ == "__main__":
+    paper.main(table)
