@@ -50,9 +50,13 @@ class Block:
             optimizer.build(weights)
             return optimizer
 
-        side, model = self.side, self.model
-        self.optimizer = copy(self.dense_weights, model.rate)
-        self.table_optimizer = copy([side.table.values] * side.table.dense, model.table_rate)
+        table = self.side.table
+        self.optimizer = copy(self.dense_weights, lambda: self.rates()[0])
+        self.table_optimizer = copy([table.values] * table.dense, lambda: self.rates()[1])
+
+    def rates(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """The learning rates of the dense weights and of the table."""
+        return self.model.rate(), self.model.table_rate()
 
     @property
     def optimizer_variables(self) -> list[keras.Variable]:
@@ -62,6 +66,10 @@ class Block:
     def begin(self) -> None:
         """Prepare for a pass against the other side's latest tables."""
         self.side.table.begin(self.steps, self.other.means.value)
+        self.summarise_other()
+
+    def summarise_other(self) -> None:
+        """Cache the sums over the other side that the likelihood needs."""
         if self.model.closed_form_zeros:
             self.other.refresh_gram()
         if self.model.likelihood.normalised and self.other is self.model.users:
@@ -74,18 +82,22 @@ class Block:
         if gradients.dense:
             self.optimizer.apply(gradients.dense, self.dense_weights)
         # Replicas swap a [rows, width] array, not the table's gradient, and all make one update.
-        gradient = self._table_update(shard, step, _from_all_replicas(gradients.pooled, 0))
+        gradient = self._table_update(shard, step, from_all_replicas(gradients.pooled, 0))
         if self.side.table.dense:
             shared = gradient / replicas.num_replicas_in_sync  # the optimizer sums over replicas
             self.table_optimizer.apply([shared], [self.side.table.values])
         return gradients.loss
 
     def end(self, shard: Shard, warming: bool = False) -> None:
-        """Encode every row from all of its entries, for the other side's pass and for scoring."""
-        pooled = _from_all_replicas(self._pool_all(shard), 1)
-        self._publish(pooled, tf.constant(warming))
+        """Publish what the pass has learned. The users' pass ends the epoch."""
+        self.encode(shard, warming)
         if self.number == 1 and not warming:
             self.model.epoch.assign_add(1)
+
+    def encode(self, shard: Shard, warming: bool = False) -> None:
+        """Encode every row from its `clean_input`, for the other side's pass and for scoring."""
+        pooled = from_all_replicas(self._pool_all(shard), 1)
+        self._publish(pooled, tf.constant(warming))
 
     def gradients(self, shard: Shard, step: tf.Tensor) -> Gradients:
         """The forward and backward pass over this replica's rows of a batch."""
@@ -102,13 +114,21 @@ class Block:
 
     def losses(self, rows: Rows, pooled: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
         """Each row's negative ELBO, shape [rows] (eq. 12 and 13)."""
+        penalty, reconstruction = self.terms(rows, pooled, step)
+        return penalty - reconstruction
+
+    def terms(
+        self, rows: Rows, pooled: tf.Tensor, step: tf.Tensor, emphasis: tf.Tensor | float = 1.0
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each row's weighted KL, and its log-likelihood."""
         side, knobs = self.side, self.model.knobs
         posterior = side.posterior(pooled, rows.ids)
         sample = side.draw(posterior, rows.ids, self.key(LATENTS))
-        reconstruction = log_likelihood(self.model, side, sample, rows, self.key(COLUMNS, step))
+        key = self.key(COLUMNS, step)
+        reconstruction = log_likelihood(self.model, side, sample, rows, key, emphasis)
         degrees = tf.maximum(tf.gather(side.degrees, rows.ids), 1)
         kl_weight = knobs.kl_weight * (degrees / _TYPICAL_DEGREE) ** knobs.kl_degree_power
-        return kl_weight * side.prior.kl(posterior, sample, rows.ids) - reconstruction
+        return kl_weight * side.prior.kl(posterior, sample, rows.ids), reconstruction
 
     def table_gradient(
         self, shard: Shard, step: tf.Tensor, by_pooled: tf.Tensor
@@ -145,7 +165,7 @@ class Block:
         gradient = self.table_gradient(shard, step, by_pooled)
         if self.side.table.dense:
             return gradient
-        self.side.table.descend(gradient, self.model.table_rate())
+        self.side.table.descend(gradient, self.rates()[1])
         return None
 
     def _pool_all(self, shard: Shard) -> tf.Tensor:
@@ -160,7 +180,7 @@ class Block:
         self.side.publish(by_row, self.key(PUBLISHED), warming)
 
 
-def _from_all_replicas(part: tf.Tensor, axis: int) -> tf.Tensor:
+def from_all_replicas(part: tf.Tensor, axis: int) -> tf.Tensor:
     """Every replica's `part`, joined along `axis`, with the fixed shape that compiling needs."""
     replicas = tf.distribute.get_replica_context()
     shape = part.shape.as_list()

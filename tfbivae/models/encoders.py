@@ -26,6 +26,10 @@ class Encoder(keras.layers.Layer):
         super().__init__(**kwargs)
         self.width = width
 
+    def build(self, pooled_shape: Any, degree_shape: Any) -> None:
+        """Inner layers make their weights on first use, and a loaded encoder needs them before."""
+        self.call(tf.zeros((1, self.width)), tf.ones(1))
+
     def call(self, pooled: tf.Tensor, degree: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Means and standard deviations [rows, dimensions], from [rows, width] and [rows]."""
         raise NotImplementedError

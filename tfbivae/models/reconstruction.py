@@ -13,11 +13,16 @@ if TYPE_CHECKING:
 
 
 def log_likelihood(
-    model: "BiVAE", side: Side, sample: tf.Tensor, rows: Rows, key: tf.Tensor
+    model: "BiVAE",
+    side: Side,
+    sample: tf.Tensor,
+    rows: Rows,
+    key: tf.Tensor,
+    emphasis: tf.Tensor | float = 1.0,
 ) -> tf.Tensor:
     """Each row's log p(r | sample, other side), shape [rows] (Truong et al. 2021, eq. 12).
 
-    Each cell counts by the `weight` of its column.
+    Each cell counts by the `weight` of its column, and each entry by its `emphasis` as well.
     """
     likelihood, knobs = model.likelihood, model.knobs
     other, number = (model.items, 1) if side is model.users else (model.users, 0)
@@ -48,7 +53,7 @@ def log_likelihood(
     present = value > 0
     # A constant 1 lets the compiler drop terms such as the Poisson's log(r!).
     taken = likelihood.log_prob(logits, tf.where(present, value, 1.0) if model.counts else 1.0)
-    correction = knobs.positive_weight * taken - likelihood.log_prob_zero(logits)
+    correction = knobs.positive_weight * emphasis * taken - likelihood.log_prob_zero(logits)
     return zeros + rows.total(correction * tf.where(present, tf.gather(other.weight, index), 0.0))
 
 
