@@ -76,7 +76,7 @@ def main() -> None:
         } | {"Epochs s": sum(seconds[1:]) + seconds[1], "Whole s": whole}
         return model
 
-    model = measure("before", tfbivae.fit, between(-np.inf, 0), **settings)
+    model = tfbivae.fit(between(-np.inf, 0), verbose=False, **settings)
     measure("fresh", tfbivae.fit, train, **settings)
     measure("one update", tfbivae.update, model, between(0, 1))
     for number in range(1, args.updates + 1):

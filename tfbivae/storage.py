@@ -17,6 +17,7 @@ from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfbivae.errors import ModelError
 
@@ -44,7 +45,7 @@ def check_destination(path: str | os.PathLike[str]) -> None:
 
 
 def write(
-    path: str | os.PathLike[str], content: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+    path: str | os.PathLike[str], content: Mapping[str, Any], arrays: Mapping[str, ArrayLike]
 ) -> None:
     """Save JSON `content` and named arrays, in place of what an earlier save left there.
 
@@ -54,26 +55,13 @@ def write(
     folder = Path(path).expanduser()
     is_new = not folder.exists()
     subfolder = folder / f"arrays-{secrets.token_hex(8)}"
-    files, described = {}, {}
-    for name, given in arrays.items():
-        if id(given) not in described:
-            file_name = _file_name(len(files), name)
-            files[file_name] = array = np.asarray(given, order="C")
-            described[id(given)] = {
-                "file": file_name,
-                **_header(array),
-                "crc32": zlib.crc32(array.data),
-            }
-    entries = {name: described[id(given)] for name, given in arrays.items()}
-    manifest = {"format_version": FORMAT_VERSION, "folder": subfolder.name, "arrays": entries}
-    text = json.dumps({**manifest, "content": content}, indent=1, default=lambda x: x.tolist())
     try:
         subfolder.mkdir(parents=True)
         with _durable(subfolder / MANIFEST) as file:
-            file.write(text.encode())
-        for file_name, array in files.items():
-            with _durable(subfolder / file_name) as file:
-                np.save(file, array, allow_pickle=False)
+            entries = _write_arrays(subfolder, arrays)
+            manifest = {"format_version": FORMAT_VERSION, "folder": subfolder.name}
+            manifest |= {"arrays": entries, "content": content}
+            file.write(json.dumps(manifest, indent=1, default=lambda x: x.tolist()).encode())
         _sync(subfolder)
         (subfolder / MANIFEST).replace(folder / MANIFEST)
         _sync(folder)
@@ -140,6 +128,19 @@ def reporting_damage(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ModelError(
             f"{path}: the model is damaged ({cause}). Restore it from a copy, or train again."
         ) from error
+
+
+def _write_arrays(subfolder: Path, arrays: Mapping[str, ArrayLike]) -> dict[str, dict[str, Any]]:
+    """Each array's entry in the manifest. One at a time, since reading a variable copies it."""
+    written: dict[int, dict[str, Any]] = {}
+    for name, given in arrays.items():
+        if id(given) not in written:
+            array, file_name = np.asarray(given, order="C"), _file_name(len(written), name)
+            with _durable(subfolder / file_name) as file:
+                np.save(file, array, allow_pickle=False)
+            entry = {"file": file_name, **_header(array), "crc32": zlib.crc32(array.data)}
+            written[id(given)] = entry
+    return {name: written[id(given)] for name, given in arrays.items()}
 
 
 def _mapped(file: Path, entry: Mapping[str, Any], verify: bool) -> np.ndarray:

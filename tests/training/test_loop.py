@@ -126,3 +126,12 @@ def test_a_run_that_diverges_saves_nothing(cli, compiled, planted_file, tmp_path
     result = cli("train", planted_file, "--out", tmp_path / "model", "--quiet")
     assert (result.status, list(tmp_path.iterdir())) == (2, [])
     assert result.err.splitlines()[-1].startswith("tfbivae: error: Training diverged")
+
+
+def test_the_posterior_is_wider_for_users_with_less_history(run):
+    model = run(epochs=20)
+    spread = model.recommend(allow=model.seen.items[:20], keep_seen=True, k=20, spread=True)
+    by_user = spread.groupby("user")["spread"].mean()[model.seen.users].to_numpy()
+    degrees = model.seen.user_degrees()
+    few, many = np.quantile(degrees, [0.25, 0.75])
+    assert by_user[degrees <= few].mean() > by_user[degrees >= many].mean()

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import tfbivae
-from tfbivae import api
+from tfbivae import api, updating
 from tfbivae.errors import InputError, ModelError, SettingsError
 from tfbivae.training.warm_start import WarmStart
 
@@ -143,6 +143,18 @@ def test_an_interrupted_update_leaves_the_old_model_whole(cli, folder, planted_f
     monkeypatch.setattr(WarmStart, "restore", interrupt)
     assert cli("update", folder, planted_file, "--out", folder).status == 130
     assert {file: file.read_bytes() for file in folder.rglob("*.*")} == before
+
+
+def test_the_command_forgets_in_place(cli, old, tmp_path, monkeypatch, make_recommender):
+    old.save(path := tmp_path / "model")
+    (tmp_path / "gone").write_text("u2\nu3\n")
+    assert "nothing to add" in cli("update", path, "--out", path).err
+    # Training is tested above, and would only compile again here.
+    monkeypatch.setattr(updating, "fit", lambda seen, **_: make_recommender(seen=seen))
+    words = "--forget-users", "u1", "--forget-users-file", tmp_path / "gone", "--json"
+    result = cli("update", path, "--out", path, *words)
+    assert json.loads(result.out)["removed"]["users"] == 3
+    assert set(old.seen.users) - set(tfbivae.load(path).seen.users) == {"u1", "u2", "u3"}
 
 
 @pytest.mark.parametrize("change", [{"dimensions": 5}, {"user_posterior": "free"}])

@@ -44,7 +44,7 @@ class Checkpoint(keras.callbacks.Callback):
         start = time.monotonic()
         if not self.writes or start < self.due or self.model.stop_training:
             return
-        arrays = {f"now.{n}": variable.numpy() for n, variable in enumerate(self.variables)}
+        arrays = {f"now.{n}": variable for n, variable in enumerate(self.variables)}
         arrays |= {f"best.{n}": array for n, array in enumerate(self.record.best_weights)}
         state = {name: getattr(self.record, name) for name in Record.STATE}
         storage.write(self.folder, {"run": self.run, "record": state}, arrays)
