@@ -19,12 +19,10 @@ jobs:
         include:
           - { python: "3.11", versions: newest, run: .ci/run }
           - { python: "3.13", versions: newest, run: scripts/test }
-          - { python: "3.13", versions: Colab, run: scripts/test, constraints: .ci/colab.txt }
+          - { python: "3.13", versions: Colab, run: .ci/colab ../colab }
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
       - run: ${{ matrix.run }}
-        env:
-          CONSTRAINTS: ${{ matrix.constraints }}
