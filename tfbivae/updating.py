@@ -11,6 +11,7 @@ from tfbivae.api import fit
 from tfbivae.data.ids import normalise
 from tfbivae.data.interactions import Interactions
 from tfbivae.data.reading import read_like
+from tfbivae.data.summary import Summary
 from tfbivae.errors import InputError
 from tfbivae.recommender import Recommender, load
 from tfbivae.recommender.lists import warn_of_unknown
@@ -64,8 +65,8 @@ def _without(seen: Interactions, forgotten: Mapping[str, pd.Index]) -> Interacti
     left = seen.select(users[seen.rows()] & items[seen.matrix.indices]).compact()
     if min(left.matrix.shape) < 2:
         raise InputError("Fewer than two users or items would be left. Delete the model instead.")
-    sizes = {"interactions": len(left), "users": len(left.users), "items": len(left.items)}
-    summary = replace(seen.summary, rows=len(left), dropped={}, merged=0, notes=(), **sizes)
+    source, columns = seen.summary.source, seen.summary.columns
+    summary = Summary(source, columns, len(left), {}, 0, len(left), *left.matrix.shape)
     return replace(left, summary=summary)
 
 

@@ -64,16 +64,17 @@ class Checkpoint(keras.callbacks.Callback):
             )
         for number, variable in enumerate(self.variables):
             variable.assign(arrays[f"now.{number}"])
-        vars(self.record).update(content["record"])
+        for name, value in content["record"].items():
+            setattr(self.record, name, value)
         self.record.best_weights = [np.array(a) for n, a in arrays.items() if n.startswith("best.")]
 
 
 def _fingerprint(model: BiVAE) -> dict[str, Any]:
     """What two runs must share for one to continue the other."""
     matrix, checksum = model.data.matrix, 0
-    features = (getattr(side.prior, "features", None) for side in (model.users, model.items))
     for array in (matrix.indptr, matrix.indices, matrix.data, model.held_out):
-        checksum = checksum if array is None else zlib.crc32(np.ascontiguousarray(array), checksum)
-    shapes = [None if table is None else table.shape for table in features]
-    run = {"data": checksum, "side information": shapes, **model.settings.as_dict()}
+        if array is not None:
+            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+    shapes = [tuple(weight.shape) for weight in model.weights]
+    run = {"data": checksum, **model.settings.as_dict(), "side information or layers": shapes}
     return json.loads(json.dumps(run))

@@ -84,10 +84,9 @@ class WarmStart:
         @tf.function(autograph=False)
         def publish() -> None:
             for block in model.blocks:
-                model.distribute_strategy.run(block.end, (block.shards,))
+                model.distribute_strategy.run(block.encode, (block.shards,))
 
         publish()
-        model.epoch.assign(0)
 
     def _features(
         self, side: str, ids: pd.Index, fresh: np.ndarray | None
