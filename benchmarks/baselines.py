@@ -63,7 +63,7 @@ def main() -> None:
     )
     parser.add_argument("split")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
-    parser.add_argument("--epochs", type=int, default=300, help="of the VAEs, a multiple of 20")
+    parser.add_argument("--epochs", type=int, default=100, help="of the VAEs: 20, 40, ... 500")
     args = parser.parse_args()
     train, validation, test = read_split(args.split)
     torch.optim.Adam([torch.zeros(1)])  # the first one imports much of PyTorch

@@ -136,6 +136,9 @@ def compare(
 
     # Whatever can be refused is refused before anything is trained.
     k = measure(Popularity(train)).k
+    if known_only:  # side information can make a model know more, yet all need the same rows
+        users, items = test.users.isin(train.users), test.items.isin(train.items)
+        test = test.select(users[test.rows()] & items[test.matrix.indices])
     task = Task(train, validation, k[-1], seed, keep_seen, repeats)
     task.judge(Popularity(train))
     entries = {}

@@ -7,7 +7,9 @@ import pytest
 from scipy import stats
 
 from tfbivae import baselines, compare, comparison, write_interactions
+from tfbivae.baselines.searching import Method
 from tfbivae.errors import InputError
+from tfbivae.evaluation import Popularity
 
 QUICK = ["ease", "popularity"]
 
@@ -60,6 +62,15 @@ def test_parts_that_are_not_given_are_held_out(split):
     given = compare(split.train, "popularity", test=split.test).entries["popularity"]
     assert len(given.model.seen) == pytest.approx(0.9 * len(split.train), abs=1)
     assert given.report.counts["test_rows"] == len(split.test)
+
+
+def test_known_only_scores_the_same_users_when_one_model_knows_more(split, make_interactions):
+    test = split.test.merged(make_interactions([[1]], ["newcomer"], ["i0"]))
+    wider = Popularity(split.train.merged(make_interactions([[1]], ["newcomer"], ["i1"])))
+    models = {"wider": Method(lambda task: lambda: iter([(0, wider)])), "ease": "ease"}
+    result = compare(split._replace(test=test), models, known_only=True)
+    first, second = (entry.report.per_user.index for entry in result.entries.values())
+    assert list(first) == list(second) == list(split.test.users)
 
 
 def test_labels_can_name_fixed_methods(split):

@@ -25,7 +25,7 @@ _HOMES = {
 }
 NAMES = tuple(_HOMES)
 DEFAULT_MODELS = ("bivae", "popularity", "ease", "als")
-DEFAULT_TRIALS = 30
+DEFAULT_TRIALS = 40
 
 
 def canonical(name: str) -> str:

@@ -94,7 +94,7 @@ def examples(data: Interactions, random: np.random.Generator) -> np.ndarray:
 
 def _train(task: Task, learning_rate: float, dimensions: int) -> Stages:
     data, random = task.train, np.random.default_rng(task.seed)
-    network = Network(*data.matrix.shape, dimensions, task.seed)
+    network = Network(len(data.users), len(data.items), dimensions, task.seed)
     optimizer = keras.optimizers.Adam(learning_rate)
     optimizer.build(network.trainable_variables)
     # Adam touches every row at each step. Batches that grow with the rows keep an epoch linear.

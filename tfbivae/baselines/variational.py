@@ -25,7 +25,7 @@ def untuned(**options: Any) -> Method:
 
     def prepare(task: Task) -> Callable[..., Stages]:
         def train() -> Stages:
-            keywords = {"seed": task.seed, "verbose": False} | options
+            keywords: dict[str, Any] = {"seed": task.seed, "verbose": False} | options
             model = api.fit(task.train, task.validation, **keywords)
             yield model.record.get("best_epoch", 0), model
 
@@ -40,7 +40,7 @@ def searched(
     """The paper preset with these keywords of `tfbivae.fit`, compiled once for the whole search."""
 
     def prepare(task: Task) -> Callable[..., Stages]:
-        given = {"preset": "paper", "seed": task.seed} | options
+        given: dict[str, Any] = {"preset": "paper", "seed": task.seed} | options
         job = cache(lambda: api.prepare(task.train, **given))
         loop: Loop | None = None
 

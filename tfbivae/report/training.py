@@ -39,9 +39,9 @@ def learning_curves(subject: Subject) -> Section | None:
             panel.plot(best, curves[name][best], "ko", markersize=10, fillstyle="none")
         panel.set(title=_LABELS.get(name, name), xlabel="Epoch", xlim=(0.5, len(curves) + 0.5))
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-    figure.legend(
-        handles=axes[0].lines[: len(phases)], frameon=False, loc="outside upper center", ncols=4
-    )
+    if len(phases) > 1:
+        lines = axes[0].lines[: len(phases)]
+        figure.legend(handles=lines, frameon=False, loc="outside upper center", ncols=4)
 
     spans = (f"{label}, epochs {part.index[0]} to {part.index[-1]}" for label, part in phases)
     text = f"{'; '.join(spans)}. The loss is a row's negative ELBO."
@@ -91,7 +91,7 @@ def unit_activity(subject: Subject) -> Section | None:
     text = (
         f"Of {len(variances['users'])} dimensions, {active['users']} are active for users and "
         f"{active['items']} for items. A dimension is active when the variance of its posterior "
-        f"mean exceeds {ACTIVE} (the dashed line). The others have collapsed to the prior."
+        f"mean exceeds {ACTIVE} (the dashed line). Below that, it has collapsed."
     )
     content = [tag("p", text), markup.image(figure, "Box plot and histogram of unit variances")]
     return Section("Active units", content, {"active_units": active})
