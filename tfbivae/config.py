@@ -53,12 +53,14 @@ class Settings:
     # Priors and side information
     user_prior: str = _setting(choices=_PRIORS)
     item_prior: str = _setting(choices=_PRIORS)
+    feature_weight: float = _setting()
     features: str = _setting(choices=("svd", "vae"))
     feature_dimensions: int = _setting(1, 4096)
 
     # Objective
     likelihood: str = _setting(choices=("bernoulli", "poisson", "gaussian", "gamma", "multinomial"))
     decoder_units: int = _setting(0, 1024)
+    echo_removal: float = _setting(0, 2)
     positive_weight: float = _setting(_TINY)
     kl_weight: float = _setting()
     kl_degree_power: float = _setting(-1, 2)
@@ -88,6 +90,7 @@ class Settings:
     # Validation
     holdout: float = _setting(0, 0.5)
     final_epochs: int = _setting()
+    calibration_rounds: int = _setting(0, 10)
     patience: int = _setting(1)
     validation_k: int = _setting(1)
 

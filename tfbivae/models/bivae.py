@@ -11,6 +11,7 @@ from tfbivae.data.batches import signed
 from tfbivae.data.interactions import Interactions
 from tfbivae.errors import SettingsError
 from tfbivae.models.block import Block
+from tfbivae.models.calibration import Calibration
 from tfbivae.models.decoder import NeuralDecoder
 from tfbivae.models.encoders import Encoder, FreePosterior, Perceptron, Tied
 from tfbivae.models.knobs import Knobs, structure
@@ -55,7 +56,7 @@ class BiVAE(keras.Model):
         given |= {"user_prior": user_prior, "item_prior": item_prior, "likelihood": likelihood}
         self.custom = tuple(name for name, part in given.items() if part)
         self.settings = settings = self._resolved(settings or Settings())
-        self.knobs = Knobs()
+        self.knobs, self.calibration = Knobs(), Calibration()
         self.seed, self.epoch, self.revealed = (
             self.add_weight(name=name, shape=(), dtype=dtype, initializer="zeros", trainable=False)
             for name, dtype in (("seed", "int64"), ("epoch", "int64"), ("revealed", "float32"))
@@ -68,6 +69,8 @@ class BiVAE(keras.Model):
         self.decoder = NeuralDecoder(settings.dimensions, units) if units else None
         if units and self.likelihood.normalised:
             raise SettingsError("The multinomial likelihood needs decoder_units=0.")
+        if units and settings.calibration_rounds:
+            raise SettingsError("A neural decoder needs calibration_rounds=0.")
 
         sides, layouts = [], []
         for name, rows, encoder, prior, features in (
@@ -77,8 +80,9 @@ class BiVAE(keras.Model):
             layouts.append(Layout(rows, settings.batch_size))
             encoder = encoder or _named_encoder(getattr(settings, f"{name}_posterior"), settings)
             table = self._table(encoder, rows.shape, layouts[-1].touched)
+            kind = getattr(settings, f"{name}_prior")
             prior = prior or named_prior(
-                getattr(settings, f"{name}_prior"), features, settings.dimensions, encoder, table
+                kind, features, settings.dimensions, encoder, table, self.knobs
             )
             parts = np.diff(rows.indptr), table, encoder, prior, settings, self.knobs
             sides.append(Side(*parts, name=f"{name}s"))
@@ -167,6 +171,7 @@ class BiVAE(keras.Model):
         self.knobs.set(settings)
         self.seed.assign(settings.seed)
         self.epoch.assign(0)
+        self.calibration.values.assign(tf.zeros(3))
         random = np.random.default_rng(settings.seed)
         for block, sign in zip(self.blocks, (-1, 1), strict=True):
             block.side.reset(settings, random, sign * self._starting_offset())

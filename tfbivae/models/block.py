@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfbivae.models import noise
+from tfbivae.models.encoders import Tied
 from tfbivae.models.fold_in import input_weight
 from tfbivae.models.reconstruction import log_likelihood, normalise_users
 from tfbivae.models.side import Side
@@ -25,6 +26,7 @@ class Gradients(NamedTuple):
     loss: tf.Tensor
     pooled: tf.Tensor  # [rows, width]: with respect to the first layer's output
     dense: list[tf.Tensor]  # in the order of `Block.dense_weights`
+    echoes: tf.Tensor | None = None  # [columns]: with respect to `Block.echoes`
 
 
 class Block:
@@ -35,6 +37,7 @@ class Block:
         self.model, self.number, self.side, self.other = model, number, side, other
         self.layout = layout
         self.steps, self.shards = layout.steps, layout.shards
+        self.unaided = isinstance(side.encoder, Tied) and model.settings.echo_removal > 0
         layers = side.encoder, side.prior, model.decoder
         self.dense_weights = [w for layer in layers if layer for w in layer.trainable_weights]
         # Collectives cannot be compiled, so the work on either side of them is compiled apart.
@@ -65,7 +68,7 @@ class Block:
 
     def begin(self) -> None:
         """Prepare for a pass against the other side's latest tables."""
-        self.side.table.begin(self.steps, self.other.means.value)
+        self.side.table.begin(self.steps, self.other.means.value, self.other.degrees > 0)
         self.summarise_other()
 
     def summarise_other(self) -> None:
@@ -82,7 +85,10 @@ class Block:
         if gradients.dense:
             self.optimizer.apply(gradients.dense, self.dense_weights)
         # Replicas swap a [rows, width] array, not the table's gradient, and all make one update.
-        gradient = self._table_update(shard, step, from_all_replicas(gradients.pooled, 0))
+        by_echoes = replicas.all_reduce("SUM", gradients.echoes) if self.unaided else None
+        gradient = self._table_update(
+            shard, step, from_all_replicas(gradients.pooled, 0), by_echoes
+        )
         if self.side.table.dense:
             shared = gradient / replicas.num_replicas_in_sync  # the optimizer sums over replicas
             self.table_optimizer.apply([shared], [self.side.table.values])
@@ -102,15 +108,36 @@ class Block:
     def gradients(self, shard: Shard, step: tf.Tensor) -> Gradients:
         """The forward and backward pass over this replica's rows of a batch."""
         rows = Rows.of(shard, step).mapped(self.visible)
-        pooled = self.side.table.pool(rows.mapped(self.noisy_input))
+        inputs = rows.mapped(self.noisy_input)
+        pooled, echoes = self.side.table.pool(inputs), self.echoes(shard, step)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
-            sources = [pooled, *(weight.value for weight in self.dense_weights)]
+            sources = [pooled, echoes, *(weight.value for weight in self.dense_weights)]
             tape.watch(sources)
+            if self.unaided:
+                owner, index, value = inputs.entries
+                share = self.side.encoder.multiplier(pooled, tf.gather(self.side.degrees, rows.ids))
+                rows = rows._replace(
+                    echo=tf.gather(share, owner) * value * tf.gather(echoes, index)
+                )
             # A row with no entries is there to be placed by its prior, and is evidence of nothing.
             losses = self.losses(rows, pooled, step) * rows.real * self.side.observed(rows.ids)
             loss = tf.reduce_sum(losses) * (self.steps / self.side.size)
-        by_pooled, *dense = tape.gradient(loss, sources, unconnected_gradients="zero")
-        return Gradients(loss, by_pooled, [tf.convert_to_tensor(part) for part in dense])
+        parts = tape.gradient(loss, sources, unconnected_gradients="zero")
+        by_pooled, by_echoes, *dense = map(tf.convert_to_tensor, parts)
+        return Gradients(loss, by_pooled, dense, by_echoes if self.unaided else None)
+
+    def echoes(self, shard: Shard, step: tf.Tensor) -> tf.Tensor:
+        """For the batch's columns, the product of a column's input weights and its own vector.
+
+        With many dimensions, a linear encoder could score an entry highly just for having read it.
+        Taking this term out of the entry's logit does what EASE's zero diagonal does.
+        """
+        if not self.unaided:
+            return tf.zeros(0)
+        ids = Columns.of(shard, step).ids
+        terms = tf.gather(self.side.table.values, ids) * tf.gather(self.other.samples, ids)
+        echoes = self.model.knobs.echo_removal * tf.reduce_sum(terms, 1)
+        return tf.tensor_scatter_nd_update(tf.zeros(self.other.size), ids[:, None], echoes)
 
     def losses(self, rows: Rows, pooled: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
         """Each row's negative ELBO, shape [rows] (eq. 12 and 13)."""
@@ -131,11 +158,23 @@ class Block:
         return kl_weight * side.prior.kl(posterior, sample, rows.ids), reconstruction
 
     def table_gradient(
-        self, shard: Shard, step: tf.Tensor, by_pooled: tf.Tensor
+        self,
+        shard: Shard,
+        step: tf.Tensor,
+        by_pooled: tf.Tensor,
+        by_echoes: tf.Tensor | None = None,
     ) -> tf.Tensor | tf.IndexedSlices:
-        """The first layer's gradient, from `Gradients.pooled` of all replicas."""
+        """The first layer's gradient, from `Gradients.pooled` and `.echoes` of all replicas."""
         columns = Columns.of(shard, step).mapped(self.visible).mapped(self.noisy_input)
-        return self.side.table.gradient(columns, by_pooled)
+        gradient = self.side.table.gradient(columns, by_pooled)
+        if by_echoes is None:
+            return gradient
+        by_echoes *= self.model.knobs.echo_removal
+        if self.side.table.dense:
+            return gradient + by_echoes[:, None] * self.other.samples
+        ids = columns.ids
+        direct = (tf.gather(by_echoes, ids) * columns.real)[:, None]
+        return tf.IndexedSlices(gradient.values + direct * tf.gather(self.other.samples, ids), ids)
 
     def key(self, stream: int, *counters: tf.Tensor) -> tf.Tensor:
         """The key of one stream of this pass's noise."""
@@ -159,10 +198,10 @@ class Block:
         return value * tf.cast(kept, tf.float32) / (1 - rate)
 
     def _table_update(
-        self, shard: Shard, step: tf.Tensor, by_pooled: tf.Tensor
+        self, shard: Shard, step: tf.Tensor, by_pooled: tf.Tensor, by_echoes: tf.Tensor | None
     ) -> tf.Tensor | None:
         """Update the table's rows; or return its gradient, if a Keras optimizer is to do that."""
-        gradient = self.table_gradient(shard, step, by_pooled)
+        gradient = self.table_gradient(shard, step, by_pooled, by_echoes)
         if self.side.table.dense:
             return gradient
         self.side.table.descend(gradient, self.rates()[1])

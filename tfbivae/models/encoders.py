@@ -113,9 +113,13 @@ class Tied(Encoder):
         """Means and standard deviations, each [rows, dimensions]."""
         return fold_in.tied(pooled, degree, {w.name: w for w in self.weights}, keras.ops)
 
+    def multiplier(self, pooled: tf.Tensor, degree: tf.Tensor) -> tf.Tensor:
+        """Each row's mean is its `pooled` times this, shape [rows]."""
+        return fold_in.tied_multiplier(pooled, degree, {w.name: w for w in self.weights}, keras.ops)
+
     def reset(self, settings: Settings, random: np.random.Generator, columns: int) -> np.ndarray:
-        """The residual starts at 0."""
-        self.log_precision.assign(tf.zeros(self.width))
+        """The residual starts at 0, and the precision near the one that the ELBO favours."""
+        self.log_precision.assign(np.full(self.width, np.log(settings.logit_scale), np.float32))
         self.degree_power.assign(settings.degree_power)
         self.norm_power.assign(settings.norm_power)
         self.gain.assign(1.0)

@@ -45,12 +45,16 @@ def tied(
     pooled: Array, degree: Array, weights: Mapping[str, Array], xp: Any
 ) -> tuple[Array, Array]:
     """The tied encoder's means and standard deviations: its table has done nearly all the work."""
-    count = xp.maximum(degree, 1.0)[:, None]
-    hidden = pooled * (weights["gain"] * count ** -weights["degree_power"])
-    energy = xp.mean(hidden * hidden, axis=1, keepdims=True) + 1e-4
-    mean = hidden * energy ** (-0.5 * weights["norm_power"])
+    mean = pooled * tied_multiplier(pooled, degree, weights, xp)[:, None]
     # As in a linear-Gaussian model, each entry adds to the prior's precision of 1.
     return mean, 1.0 / xp.sqrt(1.0 + degree[:, None] * xp.exp(weights["log_precision"]))
+
+
+def tied_multiplier(pooled: Array, degree: Array, weights: Mapping[str, Array], xp: Any) -> Array:
+    """What scales each pooled row into its mean, shape [rows]. It evens out their lengths."""
+    linear = weights["gain"] * xp.maximum(degree, 1.0) ** -weights["degree_power"]
+    energy = xp.mean(pooled * pooled, axis=1) * linear * linear + 1e-4
+    return linear * energy ** (-0.5 * weights["norm_power"])
 
 
 def sigmoid(x: Array, xp: Any) -> Array:

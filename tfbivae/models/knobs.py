@@ -6,6 +6,15 @@ import tensorflow as tf
 from tfbivae.config import CONTINUOUS, Settings
 
 _NAMES = (*CONTINUOUS, "epochs")
+_UNCOMPILED = (
+    "seed",
+    "repeats",
+    "warm_rounds",
+    "final_epochs",
+    "calibration_rounds",
+    "patience",
+    "validation_k",
+)
 
 
 class Knobs:
@@ -25,8 +34,7 @@ class Knobs:
 
 
 def structure(settings: Settings) -> dict[str, object]:
-    """What a compiled model depends on. Two knobs leave their code out when they are 0."""
-    free = ("seed", "patience", "validation_k", "repeats", "epochs", "final_epochs", "warm_rounds")
-    return {
-        name: value for name, value in settings.as_dict().items() if name not in free + CONTINUOUS
-    } | {name: getattr(settings, name) == 0 for name in ("dropout", "frozen_noise")}
+    """What a compiled model depends on. Some knobs leave their code out when they are 0."""
+    chosen = settings.as_dict()
+    fixed = {name: value for name, value in chosen.items() if name not in _NAMES + _UNCOMPILED}
+    return fixed | {name: chosen[name] == 0 for name in ("dropout", "echo_removal", "frozen_noise")}

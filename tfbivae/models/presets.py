@@ -55,48 +55,65 @@ def _paper(rate: float) -> dict[str, Any]:
         "table_optimizer": "auto",
         "sampled_columns": 1024,
         "final_epochs": 10,
+        "calibration_rounds": 0,
         "patience": 100,
         "validation_k": 50,
     }
 
 
-def _default(shape: Shape) -> dict[str, Any]:
-    dimensions, weight = 256, 1 / (25 * shape.density)
-    scale = 4.5 / dimensions
+def _dimensions(shape: Shape) -> int:
+    """As many as the smaller side supports, and fewer on large data, where they cost most."""
+    affordable = min(
+        540 * (70_000 / (shape.users + shape.items)) ** (1 / 2),
+        540 * (800_000 / shape.entries) ** (1 / 3),
+    )
+    wanted = min(min(shape.users, shape.items) / 5, affordable, 1024)
+    return 64 * max(1 + (affordable < 128), round(wanted / 64))
+
+
+def _default(shape: Shape, dimensions: int) -> dict[str, Any]:
+    """docs/accuracy.md says how these were chosen, and what each is worth."""
+    shorter, size = min(shape.users, shape.items), math.sqrt(shape.users * shape.items)
+    richness = min(max(shape.entries / size / 20, 0.15), 4.5)  # 1 at 20 entries a row
+    base = -4 - 0.6 * math.log(size / 4000)
+    scale = 4.6 * richness**0.27 / dimensions
+    weight = 3.1 * richness**0.38 * math.exp(base) / shape.density
     return {
         "dimensions": dimensions,
         "hidden": (dimensions,),
         "activation": "linear",
         "user_posterior": "tied",
         "item_posterior": "tied",
-        "dropout": 0.2,
-        "warm_rounds": 3,
-        "residual_decay": 0.06,
-        "whitening": 0.65,
-        "whitening_ridge": 0.1,
-        "degree_power": 0.5,
-        "norm_power": 0.35,
+        "dropout": 0,
+        "warm_rounds": 2,
+        "residual_decay": 0.06 * richness**0.3,
+        "whitening": 0.66,
+        "whitening_ridge": 0.85 * richness**0.2 * math.sqrt(min(6 * dimensions / shorter, 2)),
+        "degree_power": 0.42,
+        "norm_power": 0.34 - 0.12 * math.log(richness),
         "user_prior": "auto",
         "item_prior": "auto",
+        "feature_weight": 0.5,
         "features": "svd",
         "feature_dimensions": dimensions,
         "likelihood": "bernoulli",
         "decoder_units": 0,
+        "echo_removal": 0.92 - 0.08 * math.log(richness),
         "positive_weight": weight,
-        "kl_weight": 0.7 * scale * weight,
-        "kl_degree_power": 0.3,
+        "kl_weight": 0.72 * richness**0.15 * scale * weight,
+        "kl_degree_power": 0.1,
         "frozen_noise": 0,
         "logit_scale": scale,
-        "degree_bias": 0.35,
-        "base_logit": -math.log(25),
+        "degree_bias": 0.42,
+        "base_logit": base,
         "epochs": 8,
-        "batch_size": min(2048, max(1, min(shape.users, shape.items) // 8)),
+        "batch_size": min(2048, max(1, shorter // 8)),
         "learning_rate": 0.01,
-        "table_learning_rate": 0.04,
+        "table_learning_rate": 0.066 * richness**-0.3,
         "cooldown": 1,
-        "final_rate": 1,
+        "final_rate": 0.6,
         "table_optimizer": "rows",
-        "sampled_columns": 2048,
+        "sampled_columns": 1024,
         "ract_metric": "ndcg",
         "ract_k": 100,
         "ract_epochs": 50,
@@ -105,6 +122,7 @@ def _default(shape: Shape) -> dict[str, Any]:
         "critic_inputs": "all",
         "holdout": 0.05,
         "final_epochs": 2,
+        "calibration_rounds": 1,
         "patience": 4,
         "validation_k": 50,
     }
@@ -112,7 +130,9 @@ def _default(shape: Shape) -> dict[str, Any]:
 
 def resolve(settings: Settings, shape: Shape) -> Settings:
     """`settings` with every open choice made."""
-    values = _default(shape)
+    values = _default(shape, settings.dimensions or _dimensions(shape))
+    if settings.decoder_units:
+        values["calibration_rounds"] = 0
     if settings.preset == "paper":
         values |= _paper(settings.learning_rate or 0.001)
         values["holdout"] *= settings.ract  # only RaCT needs validation

@@ -9,11 +9,13 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 
 from tfbivae.errors import SettingsError
-from tfbivae.models.encoders import Encoder, uniform
+from tfbivae.models.encoders import Encoder, Tied, uniform
+from tfbivae.models.knobs import Knobs
 from tfbivae.models.table import Table
 
 tfd = tfp.distributions
 _COMPONENTS = 20
+_RIDGE = 0.1  # of the mean eigenvalue
 
 
 def _gaussian(means: tf.Tensor) -> tfd.Distribution:
@@ -26,6 +28,9 @@ def _mixture(means: tf.Tensor) -> tfd.Distribution:
 
 class Prior(keras.layers.Layer):
     """The standard Gaussian. A custom prior overrides `distribution`."""
+
+    leads = False
+    """Whether the posterior's mean is this prior's mean plus the encoder's output."""
 
     def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
         """The prior of these rows, with event shape [dimensions]."""
@@ -75,6 +80,37 @@ class AdaptivePrior(FeaturePrior):
         self.kernel.assign(uniform(random, self.kernel.shape[0], self.kernel.shape))
 
 
+class LeadingPrior(FeaturePrior):
+    """CAP for a tied encoder, whose KL term is too light to move the means.
+
+    The features are added to the posterior's mean instead, and the other side's table follows
+    them. T is fitted once, by least squares, to place the rows that have no entries.
+    """
+
+    leads = True
+
+    def __init__(self, features: np.ndarray, knobs: Knobs, **kwargs: Any) -> None:
+        super().__init__(features, **kwargs)
+        self.knobs = knobs
+
+    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
+        """The leading features, each at about `feature_weight` of the size of a latent."""
+        features = tf.gather(self.features, rows)[:, :dimensions]
+        width = features.shape[1]
+        means = self.knobs.feature_weight * width**0.5 * features
+        return _gaussian(tf.pad(means, [[0, 0], [0, dimensions - width]]))
+
+    def placed(self, means: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """Means for the rows that are not `observed`: T features, all of one length."""
+        features = self.features.numpy()
+        known = features[observed]
+        gram = known.T @ known
+        gram += (_RIDGE * np.trace(gram) / len(gram) + 1e-6) * np.eye(len(gram), dtype=gram.dtype)
+        fitted = features @ np.linalg.solve(gram, known.T @ means[observed])
+        lengths = np.linalg.norm(fitted, axis=1, keepdims=True)
+        return fitted[~observed] * (np.mean(lengths[lengths > 0]) / (lengths[~observed] + 1e-12))
+
+
 class MixturePrior(Prior):
     """An even mixture of Gaussians with learned means."""
 
@@ -113,7 +149,12 @@ class VampPrior(Prior):
 
 
 def named_prior(
-    name: str, features: np.ndarray | None, dimensions: int, encoder: Encoder, table: Table
+    name: str,
+    features: np.ndarray | None,
+    dimensions: int,
+    encoder: Encoder,
+    table: Table,
+    knobs: Knobs,
 ) -> Prior:
     """The prior that a setting names. `auto` is CAP if the side has features."""
     if name == "gaussian" or (name == "auto" and features is None):
@@ -134,7 +175,8 @@ def named_prior(
             "--user-graph. Pass some, or choose another prior."
         )
     if name != "hprior":
-        return AdaptivePrior(features, dimensions)
+        tied = isinstance(encoder, Tied)
+        return LeadingPrior(features, knobs) if tied else AdaptivePrior(features, dimensions)
     if features.shape[1] != dimensions:
         raise SettingsError(
             f"The prior 'hprior' needs features of width {dimensions}, the setting dimensions, "

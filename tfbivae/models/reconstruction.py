@@ -51,8 +51,10 @@ def log_likelihood(
         products = tf.gather(tf.reshape(block, [-1]), owner * other.size + index)
     logits = products + tf.gather(offsets, owner) + tf.gather(other.bias, index)
     present = value > 0
+    # An entry is predicted as it will be in use: from the row's other entries.
+    unaided = logits if rows.echo is None else logits - knobs.logit_scale * rows.echo
     # A constant 1 lets the compiler drop terms such as the Poisson's log(r!).
-    taken = likelihood.log_prob(logits, tf.where(present, value, 1.0) if model.counts else 1.0)
+    taken = likelihood.log_prob(unaided, tf.where(present, value, 1.0) if model.counts else 1.0)
     correction = knobs.positive_weight * emphasis * taken - likelihood.log_prob_zero(logits)
     return zeros + rows.total(correction * tf.where(present, tf.gather(other.weight, index), 0.0))
 

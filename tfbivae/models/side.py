@@ -18,6 +18,13 @@ from tfbivae.models.table import Table
 tfd = tfp.distributions
 
 
+def log_relative(degrees: np.ndarray) -> np.ndarray:
+    """The logarithm of each degree over the mean. A row with no entries counts as the median."""
+    observed = degrees[degrees > 0]
+    filled = np.where(degrees > 0, degrees, np.median(observed))
+    return np.log(filled / observed.mean(), dtype=np.float32)
+
+
 class Side(keras.layers.Layer):
     """Users or items. While the other side trains, this one is only its cached tables."""
 
@@ -37,7 +44,7 @@ class Side(keras.layers.Layer):
         shape = self.size, self.dimensions
         self.means, self.scales = self._state("means", *shape), self._state("scales", *shape)
         self.samples = self._state("samples", *shape) if settings.frozen_noise else self.means
-        # `totals` are the sums of a row's values; `weight` is what its cells count for while frozen.
+        # `totals` sums a row's values; `weight` is what its cells count for while frozen.
         self.degrees, self.totals, self.bias, self.weight = (
             self._state(name, self.size) for name in ("degrees", "totals", "bias", "weight")
         )
@@ -72,11 +79,10 @@ class Side(keras.layers.Layer):
 
     def set_degrees(self, degrees: np.ndarray, totals: np.ndarray, settings: Settings) -> None:
         """Note how many entries each row has, and the term that this adds to its logits."""
-        floored = np.maximum(degrees, 1).astype(np.float32)
         self.degrees.assign(degrees.astype(np.float32))
         self.totals.assign(totals)
         self.weight.assign((degrees > 0).astype(np.float32))
-        self.bias.assign(settings.degree_bias * np.log(floored / floored[degrees > 0].mean()))
+        self.bias.assign(settings.degree_bias * log_relative(degrees))
 
     def observed(self, rows: tf.Tensor) -> tf.Tensor:
         """1.0 for rows that have entries, and 0.0 for those that only have a prior."""
@@ -84,7 +90,10 @@ class Side(keras.layers.Layer):
 
     def posterior(self, pooled: tf.Tensor, rows: tf.Tensor) -> tfd.Independent:
         """q(latents | entries) of these rows, from their first layer's output."""
-        return tfd.Independent(tfd.Normal(*self.encoder(pooled, tf.gather(self.degrees, rows))), 1)
+        mean, scale = self.encoder(pooled, tf.gather(self.degrees, rows))
+        if self.prior.leads:
+            mean += self.prior.distribution(rows, self.dimensions).mean()
+        return tfd.Independent(tfd.Normal(mean, scale), 1)
 
     def draw(self, posterior: tfd.Independent, rows: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
         """A reparameterised sample (eq. 11), whose noise depends only on the key and the row."""

@@ -62,6 +62,8 @@ class Rows(NamedTuple):
     ids: tf.Tensor  # [rows]: padding repeats row 0
     real: tf.Tensor  # [rows]: 0.0 for padding
     entries: Chunks
+    echo: tf.Tensor | None = None
+    """[width, chunks]: the part of an entry's inner product that its own input put there."""
 
     @classmethod
     def of(cls, shard: Shard, step: tf.Tensor) -> "Rows":
@@ -101,6 +103,7 @@ class Columns(NamedTuple):
     """The whole batch, across replicas, grouped by the columns that it touches."""
 
     ids: tf.Tensor  # [columns]: padding repeats column 0, and has no entries
+    real: tf.Tensor  # [columns]: 0.0 for padding
     row_ids: tf.Tensor  # [rows of every replica]
     entries: Chunks
 
@@ -108,7 +111,7 @@ class Columns(NamedTuple):
     def of(cls, shard: Shard, step: tf.Tensor) -> "Columns":
         """The columns of a step."""
         ids, rows, entries = _at((shard.columns, shard.rows, shard.by_column), step)
-        return cls(tf.maximum(ids, 0), tf.maximum(rows, 0), entries)
+        return cls(tf.maximum(ids, 0), tf.cast(ids >= 0, tf.float32), tf.maximum(rows, 0), entries)
 
     def mapped(self, change: EntryMap) -> "Columns":
         """The same columns with other values in their entries."""

@@ -58,8 +58,8 @@ class Table(keras.layers.Layer):
         size = rate * tf.math.rsqrt(tf.gather(self.energy, ids) / self.steps + 1e-16)
         self.values.value.scatter_sub(tf.IndexedSlices(values * size[:, None], ids))
 
-    def begin(self, steps: int, means: tf.Tensor) -> None:
-        """Decay the second moments by a pass's worth: doing so at each step would touch all rows."""
+    def begin(self, steps: int, means: tf.Tensor, observed: tf.Tensor) -> None:
+        """Decay the second moments by a pass's worth: at each step it would touch all rows."""
         for moment in (self.energy, self.steps):
             moment.assign(moment * _DECAY**steps)
 
@@ -79,15 +79,17 @@ class TiedTable(Table):
         super().reset(values)
         self.anchor.assign(tf.zeros_like(self.anchor))
 
-    def begin(self, steps: int, means: tf.Tensor) -> None:
+    def begin(self, steps: int, means: tf.Tensor, observed: tf.Tensor) -> None:
         """Swap the anchor for one made of `means`, and let the learned residual fade a little."""
-        super().begin(steps, means)
-        spectrum, axes = tf.linalg.eigh(tf.matmul(means, means, transpose_a=True))
+        super().begin(steps, means, observed)
+        weights = tf.cast(observed, tf.float32)
+        gram = tf.matmul(means * weights[:, None], means, transpose_a=True)
+        spectrum, axes = tf.linalg.eigh(gram / tf.reduce_sum(weights))
         spectrum = tf.maximum(spectrum, 0)
         relative = spectrum / (tf.reduce_mean(spectrum) + 1e-20)
         gains = (relative + self.knobs.whitening_ridge) ** -self.knobs.whitening
-        energy = tf.reduce_mean(spectrum * gains**2) / means.shape[0]
-        gains *= tf.math.rsqrt(energy + 1e-20)  # so that the anchor's root mean square is 1
+        # So that the anchor's root mean square is 1.
+        gains *= tf.math.rsqrt(tf.reduce_mean(spectrum * gains**2) + 1e-20)
         self._move(tf.matmul(means, tf.matmul(axes * gains, axes, transpose_b=True)))
 
     @tf.function(jit_compile=True, autograph=False)

@@ -8,22 +8,33 @@ from tfbivae.evaluation.vectors import Decoded, Vectors
 from tfbivae.models.bivae import BiVAE
 from tfbivae.models.encoders import Tied
 from tfbivae.models.fold_in import FoldIn
-from tfbivae.models.side import Side
+from tfbivae.models.priors import LeadingPrior
+from tfbivae.models.side import Side, log_relative
 
 
 def vectors(model: BiVAE) -> tuple[Vectors, Vectors]:
-    """The posteriors of users and of items. The items' carry the scale of the logits."""
+    """The posteriors of users and of items."""
+    return _posterior(model, model.users, 1), item_vectors(model)
 
-    def of(side: Side, number: int, scale: float) -> Vectors:
-        fields = scale * side.means.numpy(), side.bias.numpy(), scale * side.scales.numpy()
-        if not model.decoder:
-            return Vectors(*fields)
-        kernels, bias, readout = (weight.numpy() for weight in model.decoder.weights)
-        query_kernel = kernels[1 - number] * (scale / model.settings.logit_scale)
-        hidden = side.means.numpy() @ kernels[number] + bias
-        return Decoded(*fields, hidden, query_kernel, readout)
 
-    return of(model.users, 1, 1), of(model.items, 0, model.settings.logit_scale)
+def item_vectors(model: BiVAE) -> Vectors:
+    """The items as they are scored: they carry the scale of the logits, and the calibration."""
+    items = _posterior(model, model.items, model.settings.logit_scale)
+    return model.calibration.apply(items, log_relative(model.seen.item_degrees()))
+
+
+def _posterior(model: BiVAE, side: Side, scale: float) -> Vectors:
+    means, observed = scale * side.means.numpy(), side.degrees.numpy() > 0
+    if isinstance(side.prior, LeadingPrior) and not observed.all():
+        means[~observed] = side.prior.placed(means, observed)
+    fields = means, side.bias.numpy(), scale * side.scales.numpy()
+    if not model.decoder:
+        return Vectors(*fields)
+    number = int(side is model.users)
+    kernels, bias, readout = (weight.numpy() for weight in model.decoder.weights)
+    query_kernel = kernels[1 - number] * (scale / model.settings.logit_scale)
+    hidden = side.means.numpy() @ kernels[number] + bias
+    return Decoded(*fields, hidden, query_kernel, readout)
 
 
 def fold_in(model: BiVAE, items: Vectors) -> FoldIn | None:

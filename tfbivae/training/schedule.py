@@ -10,6 +10,7 @@ from scipy import sparse
 
 from tfbivae.data.interactions import Interactions
 from tfbivae.errors import InputError
+from tfbivae.training.calibrating import Calibrating
 from tfbivae.training.checkpoints import Checkpoint
 from tfbivae.training.distribution import is_chief
 from tfbivae.training.loop import Loop, Phase
@@ -64,7 +65,8 @@ def train(
         validation = model.data.select(model.held_out).matrix
     judges = [] if validation is None else [Validation(validation)]
     record = Record()
-    phases = [Phase("Training", loop, model.settings.epochs, judges)]
+    calibrating = [Calibrating(judge, record) for judge in judges]
+    phases = [Phase("Training", loop, model.settings.epochs, [*judges, *calibrating])]
     if model.settings.ract:
         from tfbivae.training import ract  # TEMP
 

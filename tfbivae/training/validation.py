@@ -9,7 +9,7 @@ from scipy import sparse
 from tfbivae.evaluation import ndcg
 from tfbivae.models.bivae import BiVAE
 from tfbivae.training.distribution import mean_over_workers
-from tfbivae.training.freezing import vectors
+from tfbivae.training.freezing import item_vectors
 
 _MOST_USERS = 5000  # enough to tell two epochs apart, since both are scored on the same users
 _LEAST_USERS = 1000
@@ -29,16 +29,19 @@ class Validation(keras.callbacks.Callback):
 
     def score(self, model: BiVAE) -> float:
         """NDCG at `validation_k`, with seen items left out unless repeats are wanted."""
-        users, items = vectors(model)
+        users, items = model.users.means.numpy(), item_vectors(model)
         seen = None if model.settings.repeats else model.seen.matrix
         return ndcg(
-            lambda rows: items.scores(users.values[rows]),
+            lambda rows: items.scores(users[rows]),
             self.held_out,
             seen,
             model.settings.validation_k,
             self.users,
         )
 
+    def agreed_score(self, model: BiVAE) -> float:
+        """`score`, alike on all workers even if their arithmetic differs in the last digit."""
+        return mean_over_workers(model.distribute_strategy, self.score(model))
+
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        # Workers must stop at the same epoch, even if their arithmetic differs in the last digit.
-        logs["val_ndcg"] = mean_over_workers(self.model.distribute_strategy, self.score(self.model))
+        logs["val_ndcg"] = self.agreed_score(self.model)
