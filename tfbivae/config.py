@@ -83,7 +83,11 @@ class Settings:
     ract_metric: str = _setting(choices=("ndcg", "recall"))
     ract_k: int = _setting(1)
     ract_epochs: int = _setting(1)
+    ract_hidden: float = _setting(0.01, 0.9)
+    ract_term: str = _setting(choices=("tempered", "plain"))
+    ract_kl: float = _setting()
     ract_rate: float = _setting(_TINY)
+    ract_table_rate: float = _setting(_TINY)
     critic_epochs: int = _setting(1)
     critic_inputs: str = _setting(choices=("all", "no-seen", "no-held-out", "counts", "control"))
 
