@@ -47,6 +47,7 @@ class Settings:
     residual_decay: float = _setting(0, 1)
     whitening: float = _setting(0, 2)
     whitening_ridge: float = _setting(_TINY)
+    column_power: float = _setting(-1, 1)
     degree_power: float = _setting(0, 1.5)
     norm_power: float = _setting(0, 1)
 

@@ -68,7 +68,7 @@ class Block:
 
     def begin(self) -> None:
         """Prepare for a pass against the other side's latest tables."""
-        self.side.table.begin(self.steps, self.other.means.value, self.other.degrees > 0)
+        self.side.table.begin(self.steps, self.other.means.value, self.other.degrees.value)
         self.summarise_other()
 
     def summarise_other(self) -> None:

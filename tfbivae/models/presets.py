@@ -92,6 +92,7 @@ def _default(shape: Shape, dimensions: int) -> dict[str, Any]:
         "residual_decay": 0.06 * richness**0.3,
         "whitening": 0.66,
         "whitening_ridge": 0.85 * richness**0.2 * math.sqrt(min(6 * dimensions / shorter, 2)),
+        "column_power": 0.09 * math.log(richness),
         "degree_power": 0.42,
         "norm_power": 0.34 - 0.12 * math.log(richness),
         "user_prior": "auto",

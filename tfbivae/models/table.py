@@ -58,7 +58,7 @@ class Table(keras.layers.Layer):
         size = rate * tf.math.rsqrt(tf.gather(self.energy, ids) / self.steps + 1e-16)
         self.values.value.scatter_sub(tf.IndexedSlices(values * size[:, None], ids))
 
-    def begin(self, steps: int, means: tf.Tensor, observed: tf.Tensor) -> None:
+    def begin(self, steps: int, means: tf.Tensor, degrees: tf.Tensor) -> None:
         """Decay the second moments by a pass's worth: at each step it would touch all rows."""
         for moment in (self.energy, self.steps):
             moment.assign(moment * _DECAY**steps)
@@ -79,21 +79,21 @@ class TiedTable(Table):
         super().reset(values)
         self.anchor.assign(tf.zeros_like(self.anchor))
 
-    def begin(self, steps: int, means: tf.Tensor, observed: tf.Tensor) -> None:
+    def begin(self, steps: int, means: tf.Tensor, degrees: tf.Tensor) -> None:
         """Swap the anchor for one made of `means`, and let the learned residual fade a little."""
-        super().begin(steps, means, observed)
-        weights = tf.cast(observed, tf.float32)
-        gram = tf.matmul(means * weights[:, None], means, transpose_a=True)
-        spectrum, axes = tf.linalg.eigh(gram / tf.reduce_sum(weights))
-        spectrum = tf.maximum(spectrum, 0)
-        relative = spectrum / (tf.reduce_mean(spectrum) + 1e-20)
+        super().begin(steps, means, degrees)
+        observed = tf.minimum(degrees, 1)[:, None]
+        spectrum, axes = tf.linalg.eigh(tf.matmul(means * observed, means, transpose_a=True))
+        relative = tf.maximum(spectrum, 0) / (tf.reduce_mean(spectrum) + 1e-20)
         gains = (relative + self.knobs.whitening_ridge) ** -self.knobs.whitening
-        # So that the anchor's root mean square is 1.
-        gains *= tf.math.rsqrt(tf.reduce_mean(spectrum * gains**2) + 1e-20)
-        self._move(tf.matmul(means, tf.matmul(axes * gains, axes, transpose_b=True)))
+        self._move(tf.matmul(means, tf.matmul(axes * gains, axes, transpose_b=True)), degrees)
 
     @tf.function(jit_compile=True, autograph=False)
-    def _move(self, anchor: tf.Tensor) -> None:
-        residual = (self.values - self.anchor) * (1 - self.knobs.residual_decay)
-        self.values.assign(anchor + residual)
+    def _move(self, whitened: tf.Tensor, degrees: tf.Tensor) -> None:
+        weights = tf.maximum(degrees, 1) ** -self.knobs.column_power
+        observed = tf.minimum(degrees, 1)
+        energies = tf.reduce_mean(tf.square(whitened), 1) * tf.square(weights) * observed
+        weights *= tf.math.rsqrt(tf.reduce_sum(energies) / tf.reduce_sum(observed) + 1e-20)
+        anchor = whitened * weights[:, None]  # its root mean square is 1
+        self.values.assign(anchor + (self.values - self.anchor) * (1 - self.knobs.residual_decay))
         self.anchor.assign(anchor)

@@ -32,7 +32,7 @@ class Calibrating(keras.callbacks.Callback):
 
         best = calibration.values.numpy()
         for step in list(np.diag(calibration.STEPS)) * model.settings.calibration_rounds:
-            # The top of a parabola through three distant points is less noisy than the best of many.
+            # A parabola through three distant points is less noisy than the best of many points.
             below, above = score(best - step), score(best + step)
             bend = max(2 * record.best_score - below - above, 1e-9)
             top = best + step * np.clip((above - below) / (2 * bend), -_FURTHEST, _FURTHEST)
