@@ -141,21 +141,13 @@ class Block:
 
     def losses(self, rows: Rows, pooled: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
         """Each row's negative ELBO, shape [rows] (eq. 12 and 13)."""
-        penalty, reconstruction = self.terms(rows, pooled, step)
-        return penalty - reconstruction
-
-    def terms(
-        self, rows: Rows, pooled: tf.Tensor, step: tf.Tensor, emphasis: tf.Tensor | float = 1.0
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Each row's weighted KL, and its log-likelihood."""
         side, knobs = self.side, self.model.knobs
         posterior = side.posterior(pooled, rows.ids)
         sample = side.draw(posterior, rows.ids, self.key(LATENTS))
-        key = self.key(COLUMNS, step)
-        reconstruction = log_likelihood(self.model, side, sample, rows, key, emphasis)
+        reconstruction = log_likelihood(self.model, side, sample, rows, self.key(COLUMNS, step))
         degrees = tf.maximum(tf.gather(side.degrees, rows.ids), 1)
         kl_weight = knobs.kl_weight * (degrees / _TYPICAL_DEGREE) ** knobs.kl_degree_power
-        return kl_weight * side.prior.kl(posterior, sample, rows.ids), reconstruction
+        return kl_weight * side.prior.kl(posterior, sample, rows.ids) - reconstruction
 
     def table_gradient(
         self,

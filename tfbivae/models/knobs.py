@@ -14,6 +14,10 @@ _UNCOMPILED = (
     "calibration_rounds",
     "patience",
     "validation_k",
+    "ract",
+    "ract_epochs",
+    "critic_epochs",
+    "critic_inputs",
 )
 
 

@@ -76,8 +76,10 @@ class AdaptivePrior(FeaturePrior):
         return _gaussian(tf.matmul(tf.gather(self.features, rows), self.kernel))
 
     def reset(self, random: np.random.Generator) -> None:
-        """Draw T."""
-        self.kernel.assign(uniform(random, self.kernel.shape[0], self.kernel.shape))
+        """Each unit starts on one feature at unit variance, but the first: it has the offset."""
+        features = self.features.numpy()
+        size = features[features.any(1)].std() if features.any() else 0
+        self.kernel.assign(np.eye(*self.kernel.shape, k=1) / (size or 1))
 
 
 class LeadingPrior(FeaturePrior):

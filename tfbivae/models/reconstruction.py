@@ -19,12 +19,13 @@ def log_likelihood(
     rows: Rows,
     key: tf.Tensor,
     emphasis: tf.Tensor | float = 1.0,
+    likelihood: Likelihood | None = None,
 ) -> tf.Tensor:
     """Each row's log p(r | sample, other side), shape [rows] (Truong et al. 2021, eq. 12).
 
     Each cell counts by the `weight` of its column, and each entry by its `emphasis` as well.
     """
-    likelihood, knobs = model.likelihood, model.knobs
+    likelihood, knobs = likelihood or model.likelihood, model.knobs
     other, number = (model.items, 1) if side is model.users else (model.users, 0)
     owner, index, value = rows.entries
     latents = sample * knobs.logit_scale

@@ -10,7 +10,7 @@ import tensorflow_probability as tfp
 from tfbivae.config import Settings
 from tfbivae.data.batches import strata
 from tfbivae.models import noise
-from tfbivae.models.encoders import Encoder, uniform
+from tfbivae.models.encoders import Encoder, Tied, uniform
 from tfbivae.models.knobs import Knobs
 from tfbivae.models.priors import Prior
 from tfbivae.models.table import Table
@@ -106,7 +106,12 @@ class Side(keras.layers.Layer):
         tf.cond(calibrate, lambda: self.encoder.calibrate(pooled, self.degrees.value), lambda: None)
         posterior = self.posterior(pooled, rows)
         prior, observed = self.prior.distribution(rows, self.dimensions), self.degrees[:, None] > 0
-        self.means.assign(tf.where(observed, posterior.mean(), prior.mean()))
+        placed = prior.mean()
+        if not isinstance(self.encoder, Tied):
+            # With no bias in the logits, all posteriors leave their priors by one offset.
+            gaps = tf.linalg.matvec(posterior.mean() - placed, self.weight, transpose_a=True)
+            placed += gaps / tf.reduce_sum(self.weight)
+        self.means.assign(tf.where(observed, posterior.mean(), placed))
         self.scales.assign(tf.where(observed, posterior.stddev(), 1.0))
         if self.samples is not self.means:
             spread = self.draw(posterior, rows, key) - self.means
