@@ -54,7 +54,7 @@ def _paper(rate: float) -> dict[str, Any]:
         "final_rate": 0.05,
         "table_optimizer": "auto",
         "sampled_columns": 1024,
-        "ract_epochs": 150,
+        "ract_epochs": 200,
         "ract_rate": 1.5,
         "ract_table_rate": 0.75,
         "final_epochs": 10,
