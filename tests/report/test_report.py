@@ -1,3 +1,4 @@
+import base64
 import json
 from html.parser import HTMLParser
 
@@ -53,7 +54,9 @@ def parts(make_interactions):
 
 @pytest.fixture(scope="module")
 def model(parts, make_recommender):
-    return make_recommender(seen=parts[1][0], record=RECORD, settings={"preset": "<u>"})
+    return make_recommender(
+        seen=parts[1][0], record=RECORD, settings={"preset": "<u>", "ract": True}
+    )
 
 
 @pytest.fixture(scope="module")
@@ -124,6 +127,9 @@ def test_a_ract_run_shows_its_phases_and_its_critic(page):
     assert "Training, epochs 1 to 3; Critic, epochs 4 to 5; Actor-critic, epochs 6 to 6." in text
     assert "one of 2 users that the critic never trained on" in text
     assert "The correlation is 1.00" in text
+    [curves] = [part for part in page.sections if part.title == "Learning curves"]
+    drawing = base64.b64decode(dict(Parsed(curves.content[0]).attributes)["src"].split(",")[1])
+    assert all(word in drawing for word in (b"negative ELBO", b"masked entries", b"Actor-critic"))
 
 
 def test_a_tiny_model_with_no_record_and_no_test_gets_what_can_be_shown(

@@ -11,7 +11,12 @@ from tfbivae.report import markup
 from tfbivae.report.markup import MODEL, OTHER, Section, tag
 from tfbivae.report.subject import Subject
 
-_LABELS = {"loss": "Loss", "val_ndcg": "Validation NDCG", "critic_loss": "Critic's squared error"}
+_LABELS = {
+    "loss": "Loss: a row's negative ELBO",
+    "val_ndcg": "Validation NDCG",
+    "critic_loss": "Critic's squared error",
+    "masked_loss": "Loss on masked entries",
+}
 _PHASE_COLOURS = (MODEL, OTHER, "#2e9e5b", "#8e5bb5")
 _MOST_DOTS = 60
 
@@ -23,6 +28,9 @@ def learning_curves(subject: Subject) -> Section | None:
         return None
     curves = pd.DataFrame(history, dtype=float).rename(lambda place: place + 1)
     starts = [phase["after"] for phase in record["phases"]]
+    if subject.model.settings.get("ract") and len(starts) > 1:  # another loss, on another scale
+        masked = curves.index > starts[1]
+        curves = curves.assign(loss=curves.loss[~masked], masked_loss=curves.loss[masked])
     phases = [
         (phase["label"], curves.iloc[start:end])
         for phase, start, end in zip(
@@ -30,8 +38,8 @@ def learning_curves(subject: Subject) -> Section | None:
         )
         if end > start
     ]
-    figure, axes = markup.panels(len(history))
-    for panel, name in zip(axes, history, strict=True):
+    figure, axes = markup.panels(len(curves.columns))
+    for panel, name in zip(axes, curves, strict=True):
         for (label, part), colour in zip(phases, itertools.cycle(_PHASE_COLOURS)):
             curve = part[name].dropna()
             panel.plot(curve, color=colour, label=label, marker="." * (len(curve) <= _MOST_DOTS))
@@ -44,9 +52,7 @@ def learning_curves(subject: Subject) -> Section | None:
         figure.legend(handles=lines, frameon=False, loc="outside upper center", ncols=4)
 
     spans = (f"{label}, epochs {part.index[0]} to {part.index[-1]}" for label, part in phases)
-    text = f"{'; '.join(spans)}. The loss is a row's negative ELBO."
-    if "critic_loss" in history:
-        text += " In the phases with a critic it is the negative likelihood of masked entries."
+    text = f"{'; '.join(spans)}."
     if "best_epoch" in record:
         text += f" The ring marks the best epoch on validation, {record['best_epoch']}."
     content = [markup.image(figure, "Learning curves"), tag("p", text)]
