@@ -1,6 +1,8 @@
 """A whole training run: learn, keep the best epoch, then learn from what was held out."""
 
+import sys
 import time
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from tfbivae.data.interactions import Interactions
-from tfbivae.errors import InputError
+from tfbivae.errors import DivergedError, InputError
+from tfbivae.training import ract
 from tfbivae.training.calibrating import Calibrating
 from tfbivae.training.checkpoints import Checkpoint
 from tfbivae.training.distribution import is_chief
@@ -20,6 +23,14 @@ from tfbivae.training.validation import Validation
 
 _FEWEST_HELD_OUT = 100  # fewer say nothing about which epoch is best
 _MOST_HELD_OUT = 100_000
+_UNJUDGED = (
+    "No rows can be held out to check that RaCT helps, so its last epoch is kept. "
+    "Pass --validation with rows that the model has not seen."
+)
+_DIVERGED = (
+    "RaCT diverged, so the best epoch before that is kept. "
+    "Lower the settings ract_rate and ract_table_rate."
+)
 
 
 def choose_held_out(data: Interactions, share: float, seed: int) -> np.ndarray | None:
@@ -68,24 +79,12 @@ def train(
     calibrating = [Calibrating(judge, record) for judge in judges]
     phases = [Phase("Training", loop, model.settings.epochs, [*judges, *calibrating])]
     if model.settings.ract:
-        from tfbivae.training import ract  # TEMP
-
         phases += ract.phases(loop, judges)
-    if model.held_out is not None:
-
-        def reveal(logs: Any) -> None:
-            record.best_weights = []  # nothing is left to judge by, so the last epoch is kept
-            model.reveal()
-
-        first = [keras.callbacks.LambdaCallback(on_train_begin=reveal)]
-        phases.append(
-            phases[-1]._replace(
-                label="With every row",
-                epochs=model.settings.final_epochs,
-                first=first,
-                variables=(),
-            )
-        )
+        if judges:  # the weights that the run starts from, a saved model's, compete too
+            record.best_score = judges[0].agreed_score(model)
+            record.best_weights = model.get_weights()
+        elif verbose:
+            print(_UNJUDGED, file=sys.stderr)
 
     last: list[keras.callbacks.Callback] = [record]
     if checkpoint:
@@ -94,11 +93,36 @@ def train(
         extra = [variable for phase in phases for variable in phase.variables]
         checkpoint.attach(model, record, [*model.weights, *optimizers, *extra])
         last.append(checkpoint)
-    for number, phase in enumerate(phases):
+
+    def run(number: int, phase: Phase) -> None:
         if number >= len(record.phases):
             record.begin_phase(model, phase.label, phase.epochs)
-        if number == len(record.phases) - 1:
+        if number == len(record.phases) - 1:  # a resumed run skips the phases that it finished
             bar = [Progress(phase.label)] if verbose and is_chief(model.distribute_strategy) else []
             phase.loop.run(record.until, [*phase.first, *callbacks, *last, *bar])
+
+    run(0, phases[0])
+    for number, phase in enumerate(phases[1:], 1):
+        try:
+            run(number, phase)
+        except DivergedError:
+            if not record.best_weights:
+                raise
+            record.phases[-1]["diverged"] = True
+            warnings.warn(_DIVERGED, RuntimeWarning, stacklevel=2)
+    if model.held_out is not None:
+
+        def reveal(logs: Any) -> None:
+            record.best_weights = []  # nothing is left to judge by, so the last epoch is kept
+            model.reveal()
+
+        latest = record.phases[len(phases) - 1]  # RaCT goes on only if it holds the best epoch
+        won = record.best_epoch > latest["after"] and "diverged" not in latest
+        first = [keras.callbacks.LambdaCallback(on_train_begin=reveal)]
+        winner = phases[-1].loop if won else loop
+        run(len(phases), Phase("With every row", winner, model.settings.final_epochs, first))
     record.restore_best(model)
-    return record.summary() | {"seconds": time.perf_counter() - start}
+    summary = record.summary() | (loop.coach.summary() if model.settings.ract else {})
+    if record.best_score >= 0:
+        summary["val_ndcg"] = record.best_score
+    return summary | {"seconds": time.perf_counter() - start}
