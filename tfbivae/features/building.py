@@ -59,6 +59,8 @@ def build(
     shape = len(ids["user"]), len(ids["item"])
     matrix = sparse.csr_array((matrix.data, matrix.indices, starts), shape)
     data = replace(data, users=ids["user"], items=ids["item"], matrix=matrix)
+    if len(features) == 2 and settings.features == "vae":
+        features = _facing(features["user"], features["item"], seen.matrix)
     return Featured(data, features.get("user"), features.get("item"), notes)
 
 
@@ -118,13 +120,21 @@ def _coverage(source: Source, described: np.ndarray, usable: np.ndarray) -> str:
     return note
 
 
+def _facing(users: np.ndarray, items: np.ndarray, seen: sparse.csr_array) -> dict[str, np.ndarray]:
+    """Both sides' features, rotated so that their inner products are largest where `seen` is.
+
+    The priors' means start as the features, and column k of each must then be about one thing.
+    """
+    left, _, right = np.linalg.svd(users[: seen.shape[0]].T @ (seen @ items[: seen.shape[1]]))
+    return {"user": users @ left, "item": items @ right.T}
+
+
 def _reduced(blocks: list[svd.Block], settings: Settings, fixed: bool) -> np.ndarray:
     """One side's features. If they are `fixed` as the prior's mean, they have its dimension."""
     if settings.features == "vae":
-        from tfbivae.features.vae import encode
+        from tfbivae.features import vae
 
-        encoded = [encode(block, settings) if sparse.issparse(block) else block for block in blocks]
-        features = np.hstack(encoded)
+        features = vae.features(blocks, settings, fixed)
     else:
         features = svd.features(blocks, settings.feature_dimensions, settings.seed)
     if fixed:

@@ -6,11 +6,24 @@ from scipy import sparse
 
 from tfbivae.config import Settings
 from tfbivae.data.interactions import Interactions
-from tfbivae.features.svd import described
+from tfbivae.features.svd import Block, described, project
 from tfbivae.models.bivae import BiVAE
 from tfbivae.training.loop import Loop
 
 _EPOCHS = 100
+# Adam moves each weight of CAP's T by about the same step, so a feature's size sets how fast its
+# effect is learned. At full speed the ELBO shrinks T until the units that it feeds collapse.
+_CAP_SIZE = 0.02
+
+
+def features(blocks: list[Block], settings: Settings, fixed: bool) -> np.ndarray:
+    """One side's centred features, for CAP or `fixed` as the prior's mean. Sources weigh alike."""
+    parts = [_standard(encode(b, settings) if sparse.issparse(b) else b) for b in blocks]
+    joined = np.hstack([part / part.shape[1] ** 0.5 for part in parts])
+    joined = _standard(project(joined, settings.feature_dimensions, settings.seed))
+    # The default preset's CAP takes rows of length 1.
+    size = _CAP_SIZE if settings.preset == "paper" else joined.shape[1] ** -0.5
+    return joined if fixed else size * joined
 
 
 def encode(block: sparse.csr_array, settings: Settings) -> np.ndarray:
@@ -33,3 +46,12 @@ def encode(block: sparse.csr_array, settings: Settings) -> np.ndarray:
     means = np.zeros((len(rows), settings.feature_dimensions), np.float32)
     means[rows] = model.users.means.numpy()
     return means
+
+
+def _standard(table: np.ndarray) -> np.ndarray:
+    """Mean 0 and root mean square 1 over the rows that are not zero. The others stay so."""
+    rows = described(table)
+    if not np.ptp(table[rows], axis=0).any():  # all that it says is which rows it describes
+        return rows[:, None].astype(np.float32)
+    centred = (table - table[rows].mean(0)) * rows[:, None]
+    return centred / centred[rows].std()
