@@ -1,6 +1,7 @@
 import keras
 import keras_tuner as kt
 import numpy as np
+import pandas as pd
 import pytest
 
 import tfbivae
@@ -143,6 +144,12 @@ def test_given_settings_stay_fixed_and_added_hyperparameters_apply(shop):
     settings = hypermodel.settings(hp)
     assert (settings.kl_weight, settings.epochs, settings.dimensions) == (0.5, 3, 12)
     assert not {"kl_weight", "epochs"} & hp.values.keys()
+
+
+def test_weight_of_features_is_searched_only_if_there_are_some(hypermodel, shop):
+    vectors = pd.DataFrame(np.eye(4)[np.arange(80) % 4], [f"i{n}" for n in range(80)])
+    assert "feature_weight" in tfbivae.HyperModel(shop.train, item_vectors=vectors).space()
+    assert "feature_weight" not in hypermodel.space()
 
 
 def test_data_too_small_to_hold_out_is_refused(make_interactions):

@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 import keras_tuner as kt
+import numpy as np
 import tensorflow as tf
 
 from tfbivae.api import prepare
@@ -46,6 +47,8 @@ class HyperModel(kt.HyperModel):
             # Telling trials apart takes more entries than telling epochs apart.
             options["holdout"] = round(min(max(0.1, 300 / len(data)), 0.3), 2)
         self.job = prepare(data, validation, settings=settings, **options)
+        if not any(isinstance(part, np.ndarray) for part in self.job.parts.values()):
+            self.fixed.add("feature_weight")  # there are no features to weigh
         if self.job.validation is None and self.job.held_out is None:
             raise InputError(
                 f"{data.summary.source}: holdout={self.job.settings.holdout} of {len(data):,} "
