@@ -13,7 +13,7 @@ import pandas as pd
 import paper
 
 from tfbivae import Recommender, evaluate
-from tfbivae.baselines.searching import Method
+from tfbivae.baselines.searching import Method, Stages, Task
 from tfbivae.cli import side_information
 from tfbivae.errors import InputError
 from tfbivae.evaluation.activity import active_units
@@ -42,7 +42,8 @@ def table(
         label = f"ndcg, seen {'left out' if args.keep_seen else 'kept'}"
         return {label: round(other, 4)} | {f"active {side}": n for side, n in units.items()}
 
-    paper.run(dataset, rows(sources(dataset, args)), args, against, columns)
+    models = {label: _by_hundreds(row) for label, row in rows(sources(dataset, args)).items()}
+    paper.run(dataset, models, args, against, columns)
 
 
 def sources(dataset: paper.Dataset, args: argparse.Namespace) -> dict[str, Source]:
@@ -57,6 +58,16 @@ def sources(dataset: paper.Dataset, args: argparse.Namespace) -> dict[str, Sourc
         name: replace(source, introduces=np.zeros_like(source.introduces))
         for name, source in SideInformation(**given).read(dataset.split.train).given().items()
     }
+
+
+def _by_hundreds(method: Method) -> Method:
+    """Judged at 100, 200, ... 500 epochs, as in the paper. No prior is then stopped early."""
+
+    def prepare(task: Task) -> Callable[..., Stages]:
+        train = method.prepare(task)
+        return lambda **settings: (stage for stage in train(**settings) if stage[0] % 100 == 0)
+
+    return replace(method, prepare=prepare)
 
 
 def _opened(path: str) -> Any:

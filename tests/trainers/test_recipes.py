@@ -35,7 +35,7 @@ def table(monkeypatch, capsys, make_recommender):
         def fits(task):
             record = {"unit_variance": {"users": [1, 0], "items": [1, 1]}}
             model = make_recommender(seen=task.train, record=record)
-            return lambda **_: iter([(1, model)])
+            return lambda **_: iter([(20, model), (100, model)])
 
         keywords.append(options)
         return Method(fits)
@@ -67,6 +67,7 @@ def test_table_4_takes_amazons_reviews_and_metadata_and_adds_no_items(table, ama
 
     assert list(rows) == ["SG", "CAP", "CAP-user-text", "CAP-item-graph"]
     assert (rows["CAP"]["active users"], rows["CAP"]["active items"]) == (1, 2)
+    assert rows["SG"]["settings"]["epochs"] == 100
     assert rows["SG"]["ndcg, seen left out"] > rows["SG"]["metrics"]["ndcg@50"]
     [sources] = [given for given in keywords.values() if len(given) == 2]
     data = pd.DataFrame([(f"A{u}", f"{i:04}") for u, i in PAIRS], columns=["user", "item"])
