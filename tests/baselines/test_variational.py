@@ -49,7 +49,8 @@ def test_a_vae_gives_its_decoder_the_exact_gradient(name, make_interactions, mon
     monkeypatch.setattr(variational.Loop, "run", lambda loop, epochs: loops.append(loop))
     next(baselines.method(name).prepare(Task(data, data))(learning_rate=0.001))
     (block,), model = loops[0].blocks, loops[0].model
-    model.encode(block)
+    block.begin()
+    block.encode(block.shards)
     vectors, bias = block.gradients(block.shards, tf.constant(0)).dense[-2:]
 
     users = model.users.means.numpy().astype(float)

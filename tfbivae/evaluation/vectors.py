@@ -13,7 +13,7 @@ class Vectors:
 
     values: np.ndarray  # [rows, dimensions]: posterior means, scaled so that products are logits
     bias: np.ndarray  # [rows]
-    spread: np.ndarray  # [rows, dimensions]: posterior standard deviations, in units of `values`
+    spread: np.ndarray  # [rows, dimensions or 1]: posterior standard deviations of `values`
 
     def scores(self, queries: np.ndarray) -> np.ndarray:
         """Every row's score for each vector of the other side, shape [queries, rows]."""

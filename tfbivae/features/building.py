@@ -51,6 +51,15 @@ def build(
         elif own:
             ids[side], blocks = _joined(own, seen, settings, notes)
             features[side] = _reduced(blocks, settings, fixed=prior == "hprior")
+            if settings.features == "svd":
+                matrix = seen.matrix if side == "item" else seen.matrix.T.tocsr()
+                weight = svd.relevance(features[side][: len(known)], matrix, settings.seed)
+                features[side] *= weight
+                if weight < 1:
+                    notes.append(
+                        f"The {side}s' side information predicts little more than chance does, "
+                        f"so it has {weight:.0%} of the usual weight."
+                    )
             if new := len(ids[side]) - len(known):
                 notes.append(f"{side.title()}s known only by side information: {new:,}.")
 

@@ -6,6 +6,8 @@ from scipy import sparse
 Block = sparse.csr_array | np.ndarray
 """One source, [rows, columns]: sparse ones and zeros, or dense vectors."""
 
+_MOST_COLUMNS, _LEADING, _SHUFFLES = 20_000, 64, 20  # what `relevance` looks at
+
 
 def features(blocks: list[Block], width: int, seed: int) -> np.ndarray:
     """[rows, at most `width`], in which each source weighs the same. Rows with nothing stay 0."""
@@ -26,6 +28,27 @@ def features(blocks: list[Block], width: int, seed: int) -> np.ndarray:
     rows = described(joined)
     reduced[rows] -= reduced[rows].mean(0)
     return reduced
+
+
+def relevance(features: np.ndarray, matrix: sparse.csr_array, seed: int) -> float:
+    """A weight from 0.05 to 1: full if rows that share a column are clearly more alike than chance.
+
+    `matrix` is [columns, rows]. Chance is the same measure with the features dealt out at random.
+    """
+    random = np.random.default_rng(seed)
+    sizes = np.diff(matrix.indptr)
+    shared = random.permutation(np.flatnonzero(sizes > 1))[:_MOST_COLUMNS]
+    matrix, pairs = (matrix[shared] > 0).astype(np.float32), sizes[shared] * (sizes[shared] - 1.0)
+
+    def likeness(table: np.ndarray) -> float:
+        """The sum over columns of the mean inner product of two different rows."""
+        own = matrix @ np.square(table).sum(1)
+        return float(np.sum((np.square(matrix @ table).sum(1) - own) / pairs))
+
+    leading = np.ascontiguousarray(features[:, :_LEADING])
+    chance = [likeness(random.permutation(leading)) for _ in range(_SHUFFLES)]
+    deviations = (likeness(leading) - np.mean(chance)) / (np.std(chance) + 1e-9)
+    return float(np.clip((deviations - 3) / 3, 0.05, 1))
 
 
 def project(block: Block, width: int, seed: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The Bilateral VAE as a Keras model (Truong et al. 2021, section 3)."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import keras
@@ -89,7 +90,8 @@ class BiVAE(keras.Model):
         self.items, self.users = sides
         self.blocks = tuple(Block(self, n, sides[n], sides[1 - n], layouts[n]) for n in (0, 1))
         self.loss_tracker = keras.metrics.Mean(name="loss")
-        self.encode = tf.function(self.encode, autograph=False)  # replicas are slow when eager
+        # Replicas are slow when eager. A partial's traces are not counted with other models'.
+        self._warm = tf.function(partial(self._warming_round), autograph=False)
         self.built = True
         self.reset(settings)
 
@@ -178,17 +180,18 @@ class BiVAE(keras.Model):
         if self.decoder:
             self.decoder.reset(random)
         self.reveal(False)
-        for block in self.blocks * settings.warm_rounds:
-            self.encode(block, warming=True)
+        for _ in range(settings.warm_rounds):
+            self._warm()
         if self.compiled:
             for variable in (v for block in self.blocks for v in block.optimizer_variables):
                 variable.assign(tf.zeros_like(variable))
             self.optimizer.learning_rate = settings.learning_rate
 
-    def encode(self, block: Block, warming: bool = False) -> None:
-        """A pass with no gradient steps. Repeated under tied encoders, it is a power iteration."""
-        self.distribute_strategy.run(block.begin)
-        self.distribute_strategy.run(block.end, (block.shards, warming))
+    def _warming_round(self) -> None:
+        """An epoch with no gradient steps. Under tied encoders, it is a power iteration."""
+        for block in self.blocks:
+            self.distribute_strategy.run(block.begin)
+            self.distribute_strategy.run(block.end, (block.shards, True))
 
     def reveal(self, revealed: bool = True) -> None:
         """From now on, learn from the held-out entries too."""

@@ -35,7 +35,8 @@ class Calibration(keras.layers.Layer):
         gains = (np.maximum(spectrum, 0) / spectrum.mean() + _RIDGE) ** tilt
         matrix, lengths = (axes * gains) @ axes.T, np.exp(length * log_degrees)[:, None]
         values = items.values @ matrix
-        lengths *= np.linalg.norm(items.values) / np.linalg.norm(values * lengths)
         values *= lengths
-        spread = items.spread * lengths * np.linalg.norm(matrix, axis=0)
+        size = np.linalg.norm(items.values) / np.linalg.norm(values)
+        values *= size
+        spread = items.spread * (lengths * size * np.sqrt(np.mean(gains**2)))
         return Vectors(values, items.bias + popularity * log_degrees, spread)

@@ -101,16 +101,14 @@ class Tied(Encoder):
 
     def __init__(self, dimensions: int, **kwargs: Any) -> None:
         super().__init__(dimensions, **kwargs)
-        self.log_precision = self.add_weight(
-            name="log_precision", shape=(dimensions,), initializer="zeros"
-        )
+        self.log_precision = self.add_weight(name="log_precision", shape=(), initializer="zeros")
         self.gain, self.degree_power, self.norm_power = (
             self.add_weight(name=name, shape=(), initializer="ones", trainable=False)
             for name in ("gain", "degree_power", "norm_power")
         )
 
     def call(self, pooled: tf.Tensor, degree: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Means and standard deviations, each [rows, dimensions]."""
+        """Means [rows, dimensions], and one standard deviation for each row, [rows, 1]."""
         return fold_in.tied(pooled, degree, {w.name: w for w in self.weights}, keras.ops)
 
     def multiplier(self, pooled: tf.Tensor, degree: tf.Tensor) -> tf.Tensor:
@@ -119,7 +117,7 @@ class Tied(Encoder):
 
     def reset(self, settings: Settings, random: np.random.Generator, columns: int) -> np.ndarray:
         """The residual starts at 0, and the precision near the one that the ELBO favours."""
-        self.log_precision.assign(np.full(self.width, np.log(settings.logit_scale), np.float32))
+        self.log_precision.assign(np.log(settings.logit_scale, dtype=np.float32))
         self.degree_power.assign(settings.degree_power)
         self.norm_power.assign(settings.norm_power)
         self.gain.assign(1.0)

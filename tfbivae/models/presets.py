@@ -77,9 +77,11 @@ def _dimensions(shape: Shape) -> int:
 def _default(shape: Shape, dimensions: int) -> dict[str, Any]:
     """docs/accuracy.md says how these were chosen, and what each is worth."""
     shorter, size = min(shape.users, shape.items), math.sqrt(shape.users * shape.items)
-    richness = min(max(shape.entries / size / 20, 0.15), 4.5)  # 1 at 20 entries a row
+    richness = _within(shape.entries / size / 20, 0.15, 4.5)  # 1 at 20 entries a row
+    # Large data whose rows are long enough holds finer structure, which takes larger logits.
+    depth = _within(math.log(size / 4000), 0, 1) * _within(1 + 1.3 * math.log(richness), 0, 1)
     base = -4 - 0.6 * math.log(size / 4000)
-    scale = 4.6 * richness**0.27 / dimensions
+    scale = 4.6 * richness**0.27 * 1.45**depth / dimensions
     weight = 3.1 * richness**0.38 * math.exp(base) / shape.density
     return {
         "dimensions": dimensions,
@@ -92,12 +94,12 @@ def _default(shape: Shape, dimensions: int) -> dict[str, Any]:
         "residual_decay": 0.06 * richness**0.3,
         "whitening": 0.66,
         "whitening_ridge": 0.85 * richness**0.2 * math.sqrt(min(6 * dimensions / shorter, 2)),
-        "column_power": 0.09 * math.log(richness),
+        "column_power": 0.09 * math.log(richness) + 0.12 * depth,
         "degree_power": 0.42,
         "norm_power": 0.34 - 0.12 * math.log(richness),
         "user_prior": "auto",
         "item_prior": "auto",
-        "feature_weight": 0.5,
+        "feature_weight": 0.6,
         "features": "svd",
         "feature_dimensions": dimensions,
         "likelihood": "bernoulli",
@@ -110,10 +112,10 @@ def _default(shape: Shape, dimensions: int) -> dict[str, Any]:
         "logit_scale": scale,
         "degree_bias": 0.42,
         "base_logit": base,
-        "epochs": 8,
+        "epochs": 10 if shape.entries < 10_000_000 else 8,
         "batch_size": min(2048, max(1, shorter // 8)),
         "learning_rate": 0.01,
-        "table_learning_rate": 0.066 * richness**-0.3,
+        "table_learning_rate": 0.066 * richness**-0.3 * 1.25**depth,
         "cooldown": 1,
         "final_rate": 0.6,
         "table_optimizer": "rows",
@@ -130,11 +132,15 @@ def _default(shape: Shape, dimensions: int) -> dict[str, Any]:
         "critic_epochs": 10,
         "critic_inputs": "all",
         "holdout": 0.05,
-        "final_epochs": 2,
+        "final_epochs": 1,
         "calibration_rounds": 1,
-        "patience": 4,
+        "patience": 3,
         "validation_k": 50,
     }
+
+
+def _within(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
 
 
 def resolve(settings: Settings, shape: Shape) -> Settings:

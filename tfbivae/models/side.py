@@ -42,7 +42,10 @@ class Side(keras.layers.Layer):
         self.size, self.dimensions = len(degrees), settings.dimensions
         self.table, self.encoder, self.prior, self.knobs = table, encoder, prior, knobs
         shape = self.size, self.dimensions
-        self.means, self.scales = self._state("means", *shape), self._state("scales", *shape)
+        # This first use also makes Keras create the weights.
+        scales = self.encoder(tf.zeros((1, encoder.width)), tf.ones(1))[1]
+        self.means = self._state("means", *shape)
+        self.scales = self._state("scales", self.size, scales.shape[1])
         self.samples = self._state("samples", *shape) if settings.frozen_noise else self.means
         # `totals` sums a row's values; `weight` is what its cells count for while frozen.
         self.degrees, self.totals, self.bias, self.weight = (
@@ -56,7 +59,6 @@ class Side(keras.layers.Layer):
             order = np.argsort(-degrees, kind="stable")
             self._by_degree = tf.constant(order, tf.int32)
             self._bounds = strata(degrees[order], settings.sampled_columns)
-        self.encoder(tf.zeros((1, encoder.width)), tf.ones(1))  # Keras creates weights on first use
         self.prior.distribution(tf.zeros(1, tf.int32), self.dimensions)
         self.built = True
 
@@ -112,7 +114,7 @@ class Side(keras.layers.Layer):
             gaps = tf.linalg.matvec(posterior.mean() - placed, self.weight, transpose_a=True)
             placed += gaps / tf.reduce_sum(self.weight)
         self.means.assign(tf.where(observed, posterior.mean(), placed))
-        self.scales.assign(tf.where(observed, posterior.stddev(), 1.0))
+        self.scales.assign(tf.where(observed, posterior.distribution.scale, 1.0))
         if self.samples is not self.means:
             spread = self.draw(posterior, rows, key) - self.means
             self.samples.assign(self.means + self.knobs.frozen_noise * spread)

@@ -71,7 +71,11 @@ class TiedTable(Table):
         super().__init__(size, width, dense=dense, **kwargs)
         self.knobs = knobs
         self.anchor = self.add_weight(
-            name="anchor", shape=(size, width), initializer="zeros", trainable=False
+            name="anchor",
+            shape=(size, width),
+            initializer="zeros",
+            dtype="float16",
+            trainable=False,
         )
 
     def reset(self, values: np.ndarray) -> None:
@@ -94,6 +98,8 @@ class TiedTable(Table):
         observed = tf.minimum(degrees, 1)
         energies = tf.reduce_mean(tf.square(whitened), 1) * tf.square(weights) * observed
         weights *= tf.math.rsqrt(tf.reduce_sum(energies) / tf.reduce_sum(observed) + 1e-20)
-        anchor = whitened * weights[:, None]  # its root mean square is 1
-        self.values.assign(anchor + (self.values - self.anchor) * (1 - self.knobs.residual_decay))
+        # Its root mean square is 1. The residual makes up for what half precision loses.
+        anchor = tf.cast(whitened * weights[:, None], tf.float16)
+        old, new = (tf.cast(table, tf.float32) for table in (self.anchor.value, anchor))
+        self.values.assign(new + (self.values - old) * (1 - self.knobs.residual_decay))
         self.anchor.assign(anchor)

@@ -24,7 +24,8 @@ def item_vectors(model: BiVAE) -> Vectors:
 
 
 def _posterior(model: BiVAE, side: Side, scale: float) -> Vectors:
-    means, observed = scale * side.means.numpy(), side.degrees.numpy() > 0
+    means, observed = side.means.numpy(), side.degrees.numpy() > 0
+    means *= scale
     if isinstance(side.prior, LeadingPrior) and not observed.all():
         means[~observed] = side.prior.placed(means, observed)
     fields = means, side.bias.numpy(), scale * side.scales.numpy()

@@ -4,6 +4,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from scipy import sparse
 
 from tfbivae.evaluation import ndcg
@@ -29,10 +30,10 @@ class Validation(keras.callbacks.Callback):
 
     def score(self, model: BiVAE) -> float:
         """NDCG at `validation_k`, with seen items left out unless repeats are wanted."""
-        users, items = model.users.means.numpy(), item_vectors(model)
+        users, items = tf.gather(model.users.means, self.users).numpy(), item_vectors(model)
         seen = None if model.settings.repeats else model.seen.matrix
         return ndcg(
-            lambda rows: items.scores(users[rows]),
+            lambda rows: items.scores(users[np.searchsorted(self.users, rows)]),
             self.held_out,
             seen,
             model.settings.validation_k,
