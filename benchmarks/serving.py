@@ -32,6 +32,7 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 import tfbivae
 from tfbivae.data.interactions import Interactions
 from tfbivae.export.messages import predict_request
+from tfbivae.export.protocol import MAX_ROWS
 from tfbivae.recommender import Recommender, Vectors
 
 PRESETS = ["paper", "default"]
@@ -140,7 +141,7 @@ def timings(ask: Ask, ids: np.ndarray, batch: int = 1, span: float = SECONDS) ->
         start = time.perf_counter()
         items = ask(chosen)
         seconds.append(time.perf_counter() - start)
-        assert len(items) >= max(K, batch // 2)
+        assert all(items[:K]) and len(items) >= K
     return np.array(seconds)
 
 
@@ -179,6 +180,15 @@ def measure_other_signatures(ask: Ask, data: Interactions, has_encoder: bool) ->
     }
 
 
+def refusal_ms(ask: Ask, data: Interactions) -> float:
+    """How long a request with one row too many takes to be built, sent and refused."""
+    start = time.perf_counter()
+    with suppress(grpc.RpcError):
+        ask([data.users[1]] * (MAX_ROWS + 1))
+        raise AssertionError("the request was answered")
+    return 1e3 * (time.perf_counter() - start)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", help="a table of interactions")
@@ -198,6 +208,7 @@ def main() -> None:
                 clients = ours(folder, stack, data.users[1])
                 results[case] = measure(clients, data, BATCH)
                 results[case] |= measure_other_signatures(clients[0], data, case in PRESETS)
+                results[case]["refusal ms"] = refusal_ms(clients[0], data)
     table = pd.DataFrame(results)
     if "cornac" in table:
         table.loc["users/s over Cornac's"] = table.loc["users/s"] / table.loc["users/s", "cornac"]
