@@ -29,7 +29,6 @@ NEUTRAL = {
     "degree_bias": 0,
     "positive_weight": 1,
     "kl_weight": 0,
-    "kl_degree_power": 0,
     "final_rate": 1,
 }
 

@@ -64,7 +64,6 @@ class Settings:
     echo_removal: float = _setting(0, 2)
     positive_weight: float = _setting(_TINY)
     kl_weight: float = _setting()
-    kl_degree_power: float = _setting(-1, 2)
     frozen_noise: float = _setting(0, 1)
     logit_scale: float = _setting(_TINY)
     degree_bias: float = _setting()

@@ -45,8 +45,7 @@ def dense_loss(table, model, r, features):
         weight = settings.positive_weight if r[row, column] else 1
         total -= weight * stats.bernoulli.logpmf(r[row, column], special.expit(logit))
     kl = 0.5 * ((multiplier * pooled) ** 2 + scale**2 - 1) - np.log(scale)
-    total += settings.kl_weight * np.sum((degrees / 20) ** settings.kl_degree_power * kl)
-    return total / len(r)
+    return (total + settings.kl_weight * kl.sum()) / len(r)
 
 
 @pytest.mark.parametrize("changes", [{}, {"table_optimizer": "dense"}], ids=["rows", "dense"])

@@ -16,7 +16,6 @@ from tfbivae.models.sparse import Columns, Layout, Rows, Shard
 if TYPE_CHECKING:
     from tfbivae.models.bivae import BiVAE
 
-_TYPICAL_DEGREE = 20
 DROPOUT, LATENTS, COLUMNS, PUBLISHED = range(4)  # one stream of noise for each use
 
 
@@ -145,9 +144,7 @@ class Block:
         posterior = side.posterior(pooled, rows.ids)
         sample = side.draw(posterior, rows.ids, self.key(LATENTS))
         reconstruction = log_likelihood(self.model, side, sample, rows, self.key(COLUMNS, step))
-        degrees = tf.maximum(tf.gather(side.degrees, rows.ids), 1)
-        kl_weight = knobs.kl_weight * (degrees / _TYPICAL_DEGREE) ** knobs.kl_degree_power
-        return kl_weight * side.prior.kl(posterior, sample, rows.ids) - reconstruction
+        return knobs.kl_weight * side.prior.kl(posterior, sample, rows.ids) - reconstruction
 
     def table_gradient(
         self,

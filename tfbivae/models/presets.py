@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from tfbivae.config import Settings
 from tfbivae.data.interactions import Interactions
+from tfbivae.errors import SettingsError
 
 
 class Shape(NamedTuple):
@@ -40,7 +41,6 @@ def _paper(rate: float) -> dict[str, Any]:
         "likelihood": "poisson",
         "positive_weight": 1,
         "kl_weight": 1,
-        "kl_degree_power": 0,
         "frozen_noise": 1,
         "logit_scale": 1,
         "degree_bias": 0,
@@ -74,7 +74,7 @@ def _dimensions(shape: Shape) -> int:
     return 64 * max(1 + (affordable < 128), round(wanted / 64))
 
 
-def _default(shape: Shape, dimensions: int) -> dict[str, Any]:
+def _default(shape: Shape, dimensions: int, likelihood: str | None) -> dict[str, Any]:
     """docs/accuracy.md says how these were chosen, and what each is worth."""
     shorter, size = min(shape.users, shape.items), math.sqrt(shape.users * shape.items)
     richness = _within(shape.entries / size / 20, 0.15, 4.5)  # 1 at 20 entries a row
@@ -83,6 +83,11 @@ def _default(shape: Shape, dimensions: int) -> dict[str, Any]:
     base = -4 - 0.6 * math.log(size / 4000)
     scale = 4.6 * richness**0.27 * 1.45**depth / dimensions
     weight = 3.1 * richness**0.38 * math.exp(base) / shape.density
+    degree_bias = 0.42
+    if likelihood == "gaussian":  # its mean runs from 0 to 1, where a logit runs over several units
+        base, degree_bias, scale, weight = 0, 0, scale / 8, 1 + 0.06 / shape.density
+    elif likelihood == "multinomial":  # the softmax sets the balance of entries and zeros
+        weight = 1
     return {
         "dimensions": dimensions,
         "hidden": (dimensions,),
@@ -107,10 +112,9 @@ def _default(shape: Shape, dimensions: int) -> dict[str, Any]:
         "echo_removal": 0.92 - 0.08 * math.log(richness),
         "positive_weight": weight,
         "kl_weight": 0.72 * richness**0.15 * scale * weight,
-        "kl_degree_power": 0.1,
         "frozen_noise": 0,
         "logit_scale": scale,
-        "degree_bias": 0.42,
+        "degree_bias": degree_bias,
         "base_logit": base,
         "epochs": 10 if shape.entries < 10_000_000 else 8,
         "batch_size": min(2048, max(1, shorter // 8)),
@@ -145,9 +149,15 @@ def _within(value: float, low: float, high: float) -> float:
 
 def resolve(settings: Settings, shape: Shape) -> Settings:
     """`settings` with every open choice made."""
-    values = _default(shape, settings.dimensions or _dimensions(shape))
+    values = _default(shape, settings.dimensions or _dimensions(shape), settings.likelihood)
     if settings.decoder_units:
         values["calibration_rounds"] = 0
+    tied = settings.preset == "default" and not (settings.user_posterior or settings.item_posterior)
+    if tied and (settings.hidden or settings.activation):
+        raise SettingsError(
+            "The settings hidden and activation shape a perceptron, and the default encoder is "
+            "linear. Use --preset paper, or set dimensions."
+        )
     if settings.preset == "paper":
         values |= _paper(settings.learning_rate or 0.001)
         values["holdout"] *= settings.ract  # only RaCT needs validation
