@@ -40,6 +40,10 @@ class Critic(keras.Model):
             shape = layer.kernel.shape
             layer.kernel.assign(2 * uniform(random, shape[0], shape))
             layer.bias.assign(np.zeros(shape[1], np.float32))
+        # Predictions start low, as metrics are. From 0.5, the first steps would kill every unit
+        # that raises them, and the best users would be left with no slope.
+        self.network.layers[-1].bias.assign([-2.0])
+        self.network.layers[-1].kernel.assign(np.resize([0.3, -0.3], (10, 1)))
 
     def adapt(self, features: tf.Tensor) -> None:
         """Standardise by the users of `features`, [users, 3], that have held-out entries."""
