@@ -1,5 +1,6 @@
 """New interactions into a trained model, and users or items out of it."""
 
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,8 +18,8 @@ from tfbivae.recommender import Recommender, load
 from tfbivae.recommender.lists import warn_of_unknown
 from tfbivae.training.warm_start import WarmStart
 
-_SHARE_OF_EPOCHS = 0.2
-_FEWEST_EPOCHS = 2
+_SHARE_OF_EPOCHS = 0.25
+_SHARE_OF_RATE = 0.3  # at the full rate, a short run ends before it has settled again
 
 
 def update(
@@ -33,7 +34,7 @@ def update(
     """A new model that also knows `data`, and no longer knows the ids to forget.
 
     It starts from `model`'s weights and trains on all rows, old and new, for `epochs`: by default
-    a fifth of the first training's. `options` are those of `fit`, such as side information.
+    a quarter of the first training's. `options` are those of `fit`, such as side information.
     """
     if not isinstance(model, Recommender):
         model = load(model, verify=True)
@@ -45,11 +46,13 @@ def update(
     seen = _without(seen, forgotten)
 
     if epochs is None:
-        epochs = max(_FEWEST_EPOCHS, round(_SHARE_OF_EPOCHS * model.settings["epochs"]))
+        epochs = max(2, math.ceil(_SHARE_OF_EPOCHS * model.settings["epochs"]))
     number = model.record.get("update", {}).get("number", 0) + 1
     # A seed of its own, or every update would drop the same entries from the encoders' input.
     seed = (model.settings["seed"] + number) % 2**31
     once = {"epochs": epochs, "holdout": 0, "seed": seed}
+    for rate in ("learning_rate", "table_learning_rate"):
+        once[rate] = _SHARE_OF_RATE * model.settings[rate]
     updated = fit(seen, start=start, **once | options)
     updated.settings |= {name: model.settings[name] for name in (*once, "warm_rounds")}
     updated.record["update"] = {"number": number, "epochs": epochs} | _changes(

@@ -10,6 +10,9 @@ import tfbivae
 from tfbivae.errors import ModelError
 from tfbivae.storage import MANIFEST
 
+# Really trained, with side information. A change that needs new files here needs a new version.
+FORMAT_1 = Path(__file__).with_name("format_1")
+
 
 def test_everything_survives_a_round_trip(make_recommender, tmp_path):
     rows = {"user": ["007", "7", "é,ü"], "item": ["NA", "😀", "x"], "rating": 5, "timestamp": 10**9}
@@ -37,13 +40,23 @@ def test_everything_survives_a_round_trip(make_recommender, tmp_path):
     np.testing.assert_equal(loaded.weights, weights)
 
 
-def test_a_model_of_format_version_1_still_gives_its_lists():
-    model = tfbivae.load(Path(__file__).with_name("format_1"))
-    table = model.recommend(["007", "é", "new"], 2, spread=True)
-    assert "".join(table["item"]) == "ecceba"
-    assert table.loc[0, ["score", "spread"]].tolist() == pytest.approx([0.57786, 0.65571], abs=1e-4)
-    folded = model.recommend_from_history(["a"], 2)
-    assert folded["score"].tolist() == pytest.approx([1.10017, 0.76312], abs=1e-4)
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_model_of_format_version_1_still_gives_its_lists(preset):
+    model = tfbivae.load(FORMAT_1 / preset)
+    known = model.recommend(["007", "é"], 3, spread=True)
+    folded = model.recommend_from_history({"basket": ["a", "c"]}, 3, spread=True)
+    expected = pd.read_csv(FORMAT_1 / "lists.csv").query("preset == @preset")
+    for name, column in pd.concat([known, folded]).items():
+        assert column.tolist() == pytest.approx(expected[name].tolist(), abs=1e-4)
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_model_of_format_version_1_can_still_be_updated(preset):
+    saved = tfbivae.load(FORMAT_1 / preset)
+    model = tfbivae.update(saved, pd.DataFrame({"user": "new", "item": ["a", "c"]}), epochs=0)
+    assert model.weights.keys() >= saved.weights.keys()
+    np.testing.assert_allclose(model.users.values[:-1], saved.users.values, atol=1e-4)
+    assert set(model.recommend("new", 2)["item"]) <= set("egikmoq")  # the group of a and c
 
 
 def test_a_loaded_model_can_be_saved_over_itself(recommender, saved_model):

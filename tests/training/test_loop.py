@@ -98,7 +98,7 @@ def test_early_stopping_restores_the_best_epoch(compiled, run, monkeypatch):
         return next(scores)
 
     monkeypatch.setattr(Validation, "score", score)
-    model = run(epochs=9, patience=3)
+    model = run(epochs=9, patience=3, calibration_rounds=0)
     assert (len(means), model.record["best_epoch"]) == (5, 2)
     assert not np.array_equal(means[1], means[-1])
     np.testing.assert_array_equal(model.users.values, means[1])
@@ -110,7 +110,7 @@ def test_early_stopping_restores_the_best_epoch(compiled, run, monkeypatch):
 def test_the_recorded_score_is_that_of_the_model_returned(run, split):
     model = run(epochs=6)
     report = tfbivae.evaluate(model, split[1], 50, known_only=True)
-    assert report["ndcg@50"] == pytest.approx(max(model.record["history"]["val_ndcg"]))
+    assert report["ndcg@50"] == pytest.approx(model.record["val_ndcg"])
 
 
 def test_divergence_names_the_setting_to_change(run):

@@ -77,9 +77,6 @@ class WarmStart:
         for name, variable, side, axis in state.learned(model):
             if name in saved.weights and not name.endswith(state.FEATURES):
                 _fill(variable, saved.weights[name], sources[side] if side else None, axis)
-        for block, scale in zip(model.blocks, (saved.settings["logit_scale"], 1), strict=True):
-            name = block.side.name
-            _fill(block.side.means, getattr(saved, name).values / scale, sources[name])
 
         @tf.function(autograph=False)
         def publish() -> None:

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", nargs="?", metavar="DATA", help="new rows, read as the model's own data was")
     add("--out", required=True, metavar="MODEL", help="a new folder, or a model to replace")
-    add("--epochs", type=int, metavar="N", help="passes over all rows (a fifth of the model's)")
+    add("--epochs", type=int, metavar="N", help="passes over all rows (a quarter of the model's)")
     for side in ("users", "items"):
         listing.add_id_list(parser, f"forget-{side}", f"remove these {side}")
     options.add_running(parser)
