@@ -29,6 +29,8 @@ def test_it_is_listed_opens_itself_in_colab_and_is_stored_without_outputs(path):
 def test_it_runs_and_draws_a_plot(path, shop_folder):
     notebook = nbformat.read(path, 4)
     tagged(notebook, "parameters").source += f"\n{SMALL}"
-    NotebookClient(notebook, timeout=600, skip_cells_with_tag="install").execute()
+    NotebookClient(
+        notebook, timeout=600, startup_timeout=600, skip_cells_with_tag="install"
+    ).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert any("image/png" in output.get("data", ()) for output in outputs)
