@@ -61,7 +61,7 @@ def attributes(table: Table, columns: Columns) -> sparse.csr_array:
 
 def vectors(table: Table, columns: Columns) -> np.ndarray:
     """float32 [rows, width], from a column for each number or from a column of lists."""
-    blocks = []
+    blocks: list[np.ndarray] = []
     for name, column in columns.items():
         if blocks and is_text(column) and trimmed(column).null_count == len(column):
             continue  # a separator at the end of each line

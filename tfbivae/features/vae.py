@@ -41,7 +41,8 @@ def encode(block: sparse.csr_array, settings: Settings) -> np.ndarray:
         base_logit=np.log(matrix.nnz / matrix.shape[0] / matrix.shape[1]),
         degree_bias=1,
     )
-    model = BiVAE(Interactions(*map(pd.RangeIndex, matrix.shape), matrix), own)
+    ids, columns = map(pd.RangeIndex, matrix.shape)
+    model = BiVAE(Interactions(ids, columns, matrix), own)
     Loop(model).run(_EPOCHS)
     means = np.zeros((len(rows), settings.feature_dimensions), np.float32)
     means[rows] = model.users.means.numpy()

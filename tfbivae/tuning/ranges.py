@@ -46,6 +46,6 @@ def declare(hp: kt.HyperParameters, settings: Settings, fixed: Collection[str]) 
         low, high = max(low, spec.metadata["low"]), min(high, spec.metadata["high"])
         if name in fixed or low >= high:
             continue
-        add = hp.Int if spec.type is int else hp.Float
+        add, number = (hp.Int, int) if spec.type is int else (hp.Float, float)
         sampling = "log" if kind == "times" else "linear"
-        add(name, spec.type(low), spec.type(high), sampling=sampling, default=value)
+        add(name, number(low), number(high), sampling=sampling, default=value)

@@ -168,7 +168,7 @@ def _fingerprint(hypermodel: HyperModel) -> dict[str, Any]:
     def checksum(*parts: Any) -> int:
         total = 0
         for part in parts:
-            total = zlib.crc32(np.ascontiguousarray(part), total)
+            total = zlib.crc32(np.ascontiguousarray(part).data, total)
         return total
 
     job = hypermodel.job
