@@ -7,6 +7,7 @@ counted as epoch time; ours, which is mostly compiling, is shown beside it.
 """
 
 import argparse
+import itertools
 import statistics
 import time
 from collections.abc import Callable
@@ -29,8 +30,13 @@ def seconds_each(epoch: Callable[[], object], budget: float) -> float:
     return statistics.median(times)
 
 
-def cornac_seconds(data: tfbivae.Interactions, budget: float, gpu: bool = False) -> float:
-    """Cornac's epoch, timed through the progress bar that its loop iterates over."""
+def cornac_seconds(
+    data: tfbivae.Interactions, budget: float, gpu: bool = False, every: int = 1
+) -> float:
+    """Cornac's epoch, timed through the progress bar that its loop iterates over.
+
+    With `every`, only one batch in that many runs, and the time is multiplied by it.
+    """
     import cornac
     from cornac.models.bivaecf import bivae
 
@@ -57,10 +63,15 @@ def cornac_seconds(data: tfbivae.Interactions, budget: float, gpu: bool = False)
     model = cornac.models.BiVAECF(
         k=20, encoder_structure=[40], act_fn="tanh", likelihood="pois", batch_size=128, use_gpu=gpu
     )
+
+    class Thinned(cornac.data.Dataset):
+        def idx_iter(self, *args, **kwargs):
+            return itertools.islice(super().idx_iter(*args, **kwargs), every - 1, None, every)
+
     try:
-        model.fit(cornac.data.Dataset(users, items, *ids, entries))
+        model.fit(Thinned(users, items, *ids, entries))
     except TimedError:
-        return statistics.median(times)
+        return every * statistics.median(times)
     raise RuntimeError("Cornac's loop no longer uses trange")
 
 
@@ -69,6 +80,8 @@ def main() -> None:
     parser.add_argument("data", nargs="+")
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE")
     parser.add_argument("--seconds", type=float, default=3, help="how long to time each side")
+    parser.add_argument("--every", type=int, default=1, help="run one in N of Cornac's batches")
+    parser.add_argument("--gpu", action="store_true", help="put Cornac on the GPU")
     args = parser.parse_args()
     changes = {"preset": "paper"} | dict(pair.split("=") for pair in args.set)
     rows = []
@@ -78,7 +91,8 @@ def main() -> None:
         loop = Loop(prepare(data, **changes).build())
         loop.epoch()
         start_up = time.perf_counter() - start
-        ours, theirs = seconds_each(loop.epoch, args.seconds), cornac_seconds(data, args.seconds)
+        ours = seconds_each(loop.epoch, args.seconds)
+        theirs = cornac_seconds(data, args.seconds, args.gpu, args.every)
         rows.append((path, len(data), start_up, ours, theirs, theirs / ours))
     columns = ["data", "entries", "start-up s", "tfbivae s", "Cornac s", "ratio"]
     print(pd.DataFrame(rows, columns=columns).to_string(index=False, float_format="{:.4g}".format))

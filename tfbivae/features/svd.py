@@ -1,9 +1,11 @@
 """Features by truncated SVD: the default preset's."""
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 
-Block = sparse.csr_array | np.ndarray
+Block: TypeAlias = sparse.csr_array | np.ndarray
 """One source, [rows, columns]: sparse ones and zeros, or dense vectors."""
 
 _MOST_COLUMNS, _LEADING, _SHUFFLES = 20_000, 64, 20  # what `relevance` looks at

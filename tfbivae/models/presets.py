@@ -77,13 +77,16 @@ def _dimensions(shape: Shape) -> int:
 def _default(shape: Shape, dimensions: int, likelihood: str | None) -> dict[str, Any]:
     """docs/accuracy.md says how these were chosen, and what each is worth."""
     shorter, size = min(shape.users, shape.items), math.sqrt(shape.users * shape.items)
-    richness = _within(shape.entries / size / 20, 0.15, 4.5)  # 1 at 20 entries a row
-    # Large data whose rows are long enough holds finer structure, which takes larger logits.
-    depth = _within(math.log(size / 4000), 0, 1) * _within(1 + 1.3 * math.log(richness), 0, 1)
-    base = -4 - 0.6 * math.log(size / 4000)
-    scale = 4.6 * richness**0.27 * 1.45**depth / dimensions
-    weight = 3.1 * richness**0.38 * math.exp(base) / shape.density
-    degree_bias = 0.42
+    richness = _within(shape.entries / size / 20, 0.12, 6)  # 1 at 20 entries a row
+    breadth = _within(size / 4000, 0.25, 8)  # 1 at 4,000 users and as many items
+
+    def law(typical: float, by_richness: float, by_breadth: float) -> float:
+        return typical * richness**by_richness * breadth**by_breadth
+
+    base = -4.4 - 0.55 * math.log(size / 4000)
+    scale = min(law(4.25, 0.37, 0.25), 9) / dimensions
+    weight = law(3, 0, -0.29) * math.exp(base) / shape.density
+    degree_bias = 0.42 - 0.07 * math.log(richness)
     if likelihood == "gaussian":  # its mean runs from 0 to 1, where a logit runs over several units
         base, degree_bias, scale, weight = 0, 0, scale / 8, 1 + 0.06 / shape.density
     elif likelihood == "multinomial":  # the softmax sets the balance of entries and zeros
@@ -96,12 +99,12 @@ def _default(shape: Shape, dimensions: int, likelihood: str | None) -> dict[str,
         "item_posterior": "tied",
         "dropout": 0,
         "warm_rounds": 2,
-        "residual_decay": 0.06 * richness**0.3,
-        "whitening": 0.66,
-        "whitening_ridge": 0.85 * richness**0.2 * math.sqrt(min(6 * dimensions / shorter, 2)),
-        "column_power": 0.09 * math.log(richness) + 0.12 * depth,
+        "residual_decay": law(0.044, 0.19, -0.19),
+        "whitening": 0.7,
+        "whitening_ridge": law(0.91, 0.39, -0.58),
+        "column_power": min(0.06 + math.log(law(1, 0.08, 0.09)), 0.25),
         "degree_power": 0.42,
-        "norm_power": 0.34 - 0.12 * math.log(richness),
+        "norm_power": _within(law(0.32, -0.67, 0.2), 0.15, 0.9),
         "user_prior": "auto",
         "item_prior": "auto",
         "feature_weight": 0.6,
@@ -109,9 +112,9 @@ def _default(shape: Shape, dimensions: int, likelihood: str | None) -> dict[str,
         "feature_dimensions": dimensions,
         "likelihood": "bernoulli",
         "decoder_units": 0,
-        "echo_removal": 0.92 - 0.08 * math.log(richness),
+        "echo_removal": 0.85,
         "positive_weight": weight,
-        "kl_weight": 0.72 * richness**0.15 * scale * weight,
+        "kl_weight": 0.57 * scale * weight,
         "frozen_noise": 0,
         "logit_scale": scale,
         "degree_bias": degree_bias,
@@ -119,7 +122,7 @@ def _default(shape: Shape, dimensions: int, likelihood: str | None) -> dict[str,
         "epochs": 10 if shape.entries < 10_000_000 else 8,
         "batch_size": min(2048, max(1, shorter // 8)),
         "learning_rate": 0.01,
-        "table_learning_rate": 0.066 * richness**-0.3 * 1.25**depth,
+        "table_learning_rate": law(0.066, -0.36, 0.22),
         "cooldown": 1,
         "final_rate": 0.6,
         "table_optimizer": "rows",
