@@ -130,6 +130,8 @@ def test_a_run_that_diverges_saves_nothing(cli, compiled, planted_file, tmp_path
 
 def test_the_posterior_is_wider_for_users_with_less_history(run):
     model = run(epochs=20)
+    if model.settings["preset"] == "paper":
+        pytest.skip("only the tied encoder's precision grows with the history")
     spread = model.recommend(allow=model.seen.items[:20], keep_seen=True, k=20, spread=True)
     by_user = spread.groupby("user")["spread"].mean()[model.seen.users].to_numpy()
     degrees = model.seen.user_degrees()

@@ -5,11 +5,11 @@ from tfbivae.data.limits import memory_limit
 from tfbivae.errors import SettingsError
 from tfbivae.models.presets import Shape
 
-_LIBRARIES = 0.9e9
-_PER_ENTRY = 90  # the matrix, its copies while batches are dealt, and four chunked layouts
+# Set a little above the peaks of benchmarks/scaling.py, which docs/scaling.md lists.
+_LIBRARIES = 1.4e9
+_PER_ENTRY = 60  # the matrix, its copies while batches are dealt, and four chunked layouts
 _TABLE_COPIES = 5  # weights, their anchor or Adam's moments, the best epoch's, and a temporary
-_VECTOR_COPIES = 6  # means, deviations and samples, now and at the best epoch
-_STEP_COPIES = 3
+_VECTOR_COPIES = 4  # the means, the best epoch's, and two temporaries
 
 
 def estimate(settings: Settings, shape: Shape) -> dict[str, float]:
@@ -19,14 +19,15 @@ def estimate(settings: Settings, shape: Shape) -> dict[str, float]:
     exact = settings.likelihood == "multinomial" or not settings.sampled_columns
     columns = longest if exact else min(2 * settings.sampled_columns, longest)
     entries = min(shape.entries, batch * shape.entries / min(shape.users, shape.items))
-    step = batch * columns * max(1, settings.decoder_units) + entries * settings.dimensions
+    step = 3 * batch * columns * max(1, settings.decoder_units) + 2 * entries * settings.dimensions
+    # Other encoders than the tied one also keep tables of deviations and of samples.
+    copies = _VECTOR_COPIES * (1 if settings.user_posterior == "tied" else 2)
+    per_row = _TABLE_COPIES * settings.hidden[0] + copies * settings.dimensions
     return {
         "the number of interactions, with --min-user-count or a shorter period": _LIBRARIES
         + _PER_ENTRY * shape.entries,
-        "the settings dimensions and hidden": 4
-        * rows
-        * (_TABLE_COPIES * settings.hidden[0] + _VECTOR_COPIES * settings.dimensions),
-        "the settings batch_size and sampled_columns": 4 * _STEP_COPIES * step,
+        "the settings dimensions and hidden": 4 * rows * per_row,
+        "the settings batch_size and sampled_columns": 4 * step,
     }
 
 
