@@ -58,7 +58,7 @@ def project(block: Block, width: int, seed: int) -> np.ndarray:
     from sklearn.utils.extmath import randomized_svd
 
     if block.shape[1] <= width:
-        return block.toarray() if sparse.issparse(block) else block
+        return block if isinstance(block, np.ndarray) else block.toarray()
     directions = randomized_svd(block, min(width, block.shape[0]), n_iter=3, random_state=seed)[2]
     return np.asarray(block @ directions.T)
 

@@ -196,8 +196,8 @@ class BiVAE(keras.Model):
     def reveal(self, revealed: bool = True) -> None:
         """From now on, learn from the held-out entries too."""
         self.revealed.assign(float(revealed))
-        hidden = self.held_out is not None and not revealed
-        self.seen = self.data.select(~self.held_out) if hidden else self.data
+        held_out = None if revealed else self.held_out
+        self.seen = self.data if held_out is None else self.data.select(~held_out)
         self.users.set_degrees(self.seen.user_degrees(), self.seen.matrix.sum(1), self.settings)
         self.items.set_degrees(self.seen.item_degrees(), self.seen.matrix.sum(0), self.settings)
 

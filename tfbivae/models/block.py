@@ -1,7 +1,7 @@
 """One block of Algorithm 1: a side that learns while the other side's tables stay frozen."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -40,14 +40,14 @@ class Block:
         layers = side.encoder, side.prior, model.decoder
         self.dense_weights = [w for layer in layers if layer for w in layer.trainable_weights]
         # Collectives cannot be compiled, so the work on either side of them is compiled apart.
-        self.begin = tf.function(self.begin, autograph=False)  # XLA's eigensolver is slow on a CPU
-        for name in ("gradients", "_table_update", "_pool_all", "_publish"):
-            setattr(self, name, tf.function(getattr(self, name), jit_compile=True, autograph=False))
+        for name in ("begin", "gradients", "_table_update", "_pool_all", "_publish"):
+            jit = name != "begin"  # XLA's eigensolver is slow on a CPU
+            setattr(self, name, tf.function(getattr(self, name), jit_compile=jit, autograph=False))
 
     def compile(self, template: keras.optimizers.Optimizer) -> None:
         """Make this block's optimizers: copies of `template` that follow its learning rate."""
 
-        def copy(weights: list[keras.Variable], rate: Callable[[], tf.Tensor]) -> object:
+        def copy(weights: list[keras.Variable], rate: Callable[[], tf.Tensor]) -> Any:
             optimizer = type(template).from_config(template.get_config() | {"learning_rate": rate})
             optimizer.build(weights)
             return optimizer

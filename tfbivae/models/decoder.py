@@ -1,4 +1,4 @@
-"""The neural decoder that section 3.1 allows: a hidden layer's output added to the inner product."""
+"""The neural decoder that section 3.1 allows: a hidden layer beside the inner product."""
 
 from typing import Any
 

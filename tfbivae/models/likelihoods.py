@@ -19,7 +19,7 @@ class Likelihood(keras.layers.Layer):
     normalised = False
     """Whether each user's logits are shifted so that their means add up to the user's total."""
 
-    def distribution(self, logits: tf.Tensor) -> tfd.Distribution:
+    def distribution(self, logits: tf.Tensor) -> tfp.distributions.Distribution:
         """The distribution of the cells with these logits."""
         raise NotImplementedError
 
@@ -36,7 +36,7 @@ class Likelihood(keras.layers.Layer):
 class Bernoulli(Likelihood):
     """Taken or not. A count is the confidence in a 1."""
 
-    def distribution(self, logits: tf.Tensor) -> tfd.Distribution:
+    def distribution(self, logits: tf.Tensor) -> tfp.distributions.Distribution:
         """Its mean is the sigmoid of the logit."""
         return tfd.Bernoulli(logits=logits)
 
@@ -53,7 +53,7 @@ class Poisson(Likelihood):
         super().__init__(**kwargs)
         self.counts = counts
 
-    def distribution(self, logits: tf.Tensor) -> tfd.Distribution:
+    def distribution(self, logits: tf.Tensor) -> tfp.distributions.Distribution:
         """Its rate is a sigmoid, or for counts a softplus, since a sigmoid cannot pass 1."""
         link = tf.nn.softplus if self.counts else tf.sigmoid
         return tfd.Poisson(rate=link(logits) + _FLOOR)
@@ -65,7 +65,7 @@ class Gaussian(Likelihood):
 
     quadratic = True
 
-    def distribution(self, logits: tf.Tensor) -> tfd.Distribution:
+    def distribution(self, logits: tf.Tensor) -> tfp.distributions.Distribution:
         """Its mean is the logit itself."""
         return tfd.Normal(logits, 1.0)
 
@@ -78,7 +78,7 @@ class Gamma(Likelihood):
         super().__init__(**kwargs)
         self.shape = shape
 
-    def distribution(self, logits: tf.Tensor) -> tfd.Distribution:
+    def distribution(self, logits: tf.Tensor) -> tfp.distributions.Distribution:
         """The distribution of an amount past the hurdle; its mean is the softplus of the logit."""
         return tfd.Gamma(self.shape, rate=self.shape / (tf.nn.softplus(logits) + 1e-3))
 
@@ -95,12 +95,12 @@ class Gamma(Likelihood):
 class Multinomial(Likelihood):
     """A softmax over each user's row, as in VAE-Mult.
 
-    Poisson cells whose rates add up to the user's total give the same gradients, one cell at a time.
+    Poisson cells whose rates add up to the user's total give the same gradients, cell by cell.
     """
 
     normalised = True
 
-    def distribution(self, logits: tf.Tensor) -> tfd.Distribution:
+    def distribution(self, logits: tf.Tensor) -> tfp.distributions.Distribution:
         """Its rate is the exponential of the normalised logit."""
         return tfd.Poisson(log_rate=logits)
 

@@ -18,11 +18,11 @@ _COMPONENTS = 20
 _RIDGE = 0.1  # of the mean eigenvalue
 
 
-def _gaussian(means: tf.Tensor) -> tfd.Distribution:
+def _gaussian(means: tf.Tensor) -> tfp.distributions.Distribution:
     return tfd.Independent(tfd.Normal(means, 1.0), 1)
 
 
-def _mixture(means: tf.Tensor) -> tfd.Distribution:
+def _mixture(means: tf.Tensor) -> tfp.distributions.Distribution:
     return tfd.MixtureSameFamily(tfd.Categorical(tf.zeros(means.shape[0])), _gaussian(means))
 
 
@@ -32,11 +32,13 @@ class Prior(keras.layers.Layer):
     leads = False
     """Whether the posterior's mean is this prior's mean plus the encoder's output."""
 
-    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
+    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfp.distributions.Distribution:
         """The prior of these rows, with event shape [dimensions]."""
         return _gaussian(tf.zeros(dimensions))
 
-    def kl(self, posterior: tfd.Distribution, sample: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    def kl(
+        self, posterior: tfp.distributions.Distribution, sample: tf.Tensor, rows: tf.Tensor
+    ) -> tf.Tensor:
         """KL(posterior || prior) for each row; estimated at `sample` if it has no closed form."""
         prior = self.distribution(rows, sample.shape[-1])
         try:
@@ -58,7 +60,7 @@ class FeaturePrior(Prior):
         )
         self.features.assign(features)
 
-    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
+    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfp.distributions.Distribution:
         """A row with no features gets the standard Gaussian."""
         return _gaussian(tf.gather(self.features, rows))
 
@@ -71,7 +73,7 @@ class AdaptivePrior(FeaturePrior):
         shape = features.shape[1], dimensions
         self.kernel = self.add_weight(name="kernel", shape=shape, initializer="zeros")
 
-    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
+    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfp.distributions.Distribution:
         """A row with no features gets the standard Gaussian."""
         return _gaussian(tf.matmul(tf.gather(self.features, rows), self.kernel))
 
@@ -79,7 +81,7 @@ class AdaptivePrior(FeaturePrior):
         """Each unit starts on one feature at unit variance, but the first: it has the offset."""
         features = self.features.numpy()
         size = features[features.any(1)].std() if features.any() else 0
-        self.kernel.assign(np.eye(*self.kernel.shape, k=1) / (size or 1))
+        self.kernel.assign(np.eye(features.shape[1], self.kernel.shape[1], 1) / (size or 1))
 
 
 class LeadingPrior(FeaturePrior):
@@ -95,7 +97,7 @@ class LeadingPrior(FeaturePrior):
         super().__init__(features, **kwargs)
         self.knobs = knobs
 
-    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
+    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfp.distributions.Distribution:
         """The leading features, each at about `feature_weight` of the size of a latent."""
         features = tf.gather(self.features, rows)[:, :dimensions]
         width = features.shape[1]
@@ -121,7 +123,7 @@ class MixturePrior(Prior):
         shape = _COMPONENTS, dimensions
         self.centres = self.add_weight(name="centres", shape=shape, initializer="zeros")
 
-    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
+    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfp.distributions.Distribution:
         """The same for every row."""
         return _mixture(self.centres.value)
 
@@ -139,7 +141,7 @@ class VampPrior(Prior):
         shape = _COMPONENTS, columns
         self.logits = self.add_weight(name="logits", shape=shape, initializer="zeros")
 
-    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfd.Distribution:
+    def distribution(self, rows: tf.Tensor, dimensions: int) -> tfp.distributions.Distribution:
         """The same for every row."""
         return _mixture(self.encode(tf.sigmoid(self.logits)))
 

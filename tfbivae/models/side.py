@@ -90,14 +90,16 @@ class Side(keras.layers.Layer):
         """1.0 for rows that have entries, and 0.0 for those that only have a prior."""
         return tf.minimum(tf.gather(self.degrees, rows), 1.0)
 
-    def posterior(self, pooled: tf.Tensor, rows: tf.Tensor) -> tfd.Independent:
+    def posterior(self, pooled: tf.Tensor, rows: tf.Tensor) -> tfp.distributions.Independent:
         """q(latents | entries) of these rows, from their first layer's output."""
         mean, scale = self.encoder(pooled, tf.gather(self.degrees, rows))
         if self.prior.leads:
             mean += self.prior.distribution(rows, self.dimensions).mean()
         return tfd.Independent(tfd.Normal(mean, scale), 1)
 
-    def draw(self, posterior: tfd.Independent, rows: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
+    def draw(
+        self, posterior: tfp.distributions.Independent, rows: tf.Tensor, key: tf.Tensor
+    ) -> tf.Tensor:
         """A reparameterised sample (eq. 11), whose noise depends only on the key and the row."""
         normal = posterior.distribution
         return normal.loc + normal.scale * noise.normal(key, rows, self.dimensions)

@@ -35,8 +35,8 @@ _DIVERGED = (
 
 def choose_held_out(data: Interactions, share: float, seed: int) -> np.ndarray | None:
     """A mask over `data.matrix.data`, or None if the data is too small to spare enough."""
-    held = np.random.default_rng(seed).random(len(data), np.float32)
-    held = held < min(share, _MOST_HELD_OUT / len(data))
+    draws = np.random.default_rng(seed).random(len(data), np.float32)
+    held = draws < min(share, _MOST_HELD_OUT / len(data))
     kept = data.select(~held)
     # An entry whose user or item would be left with nothing could not be predicted.
     at = np.flatnonzero(held)
