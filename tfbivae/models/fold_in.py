@@ -79,6 +79,9 @@ class FoldIn:
         if "popular_shift" in self.weights:
             share = xp.maximum(1.0 - degree / _SHORT_HISTORY, 0.0)
             mean = mean + share[:, None] * self.weights["popular_shift"]
+        if "doubt" in self.weights:  # in full for one item, and by half for two
+            share = xp.maximum(1.5 - 0.5 * degree, 0.0)
+            mean = mean * (1.0 - share[:, None] * self.weights["doubt"])
         return mean, scale
 
     def _encode(self, pooled: Array, degree: Array, xp: Any) -> tuple[Array, Array]:

@@ -1,7 +1,5 @@
 """What training leaves behind, as plain arrays."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from tfbivae.evaluation.vectors import Decoded, Vectors
@@ -10,6 +8,7 @@ from tfbivae.models.encoders import Tied
 from tfbivae.models.fold_in import FoldIn
 from tfbivae.models.priors import LeadingPrior
 from tfbivae.models.side import Side, log_relative
+from tfbivae.training.short_histories import with_doubt, with_popular_shift
 
 
 def vectors(model: BiVAE) -> tuple[Vectors, Vectors]:
@@ -44,18 +43,8 @@ def fold_in(model: BiVAE, items: Vectors) -> FoldIn | None:
     if not encoder.amortised:
         return None
     frozen = FoldIn(model.users.table.values.numpy(), *encoder.frozen())
-    if isinstance(encoder, Tied):  # with a short history, its scores tend to the popularity bias
-        return frozen
-    # Other encoders lose to popularity below about ten items. They get a shift that moves an empty
-    # history onto the vector whose scores best fit log popularity, above all for popular items.
-    counts = model.seen.item_degrees()[:, None].astype(np.float64)
-    target = np.log(np.maximum(counts, 1)) - items.bias[:, None]
-    popular = np.linalg.lstsq(np.c_[items.values, np.ones_like(counts)] * counts, target * counts)[
-        0
-    ]
-    empty = frozen.head(np.zeros((1, encoder.width), np.float32), np.zeros(1, np.float32))[0][0]
-    shift = (popular[:-1, 0] - empty).astype(np.float32)
-    return replace(frozen, weights={**frozen.weights, "popular_shift": shift})
+    guard = with_doubt if isinstance(encoder, Tied) else with_popular_shift
+    return guard(frozen, items, model.seen)
 
 
 def unit_variance(model: BiVAE) -> dict[str, list[float]]:
