@@ -12,7 +12,7 @@ from tfbivae.training.checkpoints import Checkpoint
 from tfbivae.training.loop import Loop
 from tfbivae.training.schedule import train
 
-SETTINGS = {"dimensions": 8, "epochs": 5, "final_epochs": 2, "holdout": 0.1}
+SETTINGS = {"dimensions": 8, "epochs": 5, "patience": 5, "final_epochs": 2, "holdout": 0.1}
 
 # The real command, but it saves after every epoch, and is killed after the epoch that it is told.
 COMMAND = """
@@ -98,14 +98,14 @@ def interrupt(after):
 
     def count(epoch, logs):
         if next(epochs, None) is None:
-            raise KeyboardInterrupt
+            raise InterruptedError
 
     return [keras.callbacks.LambdaCallback(on_epoch_begin=count)]
 
 
 @pytest.mark.parametrize("after", [1, 5, 6])
 def test_every_phase_resumes_exactly(loop, left_alone, tmp_path, after):
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(InterruptedError):
         run(loop, Checkpoint(tmp_path, False, 0), interrupt(after))
     resumed = run(loop, Checkpoint(tmp_path, True, 0), interrupt(7 - after))
     np.testing.assert_array_equal(resumed.users.values, left_alone.users.values)

@@ -7,6 +7,9 @@ from tfbivae.config import Settings
 from tfbivae.data.interactions import Interactions
 from tfbivae.errors import SettingsError
 
+# In a batch. The default's rate suits eight steps a pass, and is lowered where this forces more.
+_MOST_ROWS = 2048
+
 
 class Shape(NamedTuple):
     """All that a preset may know about the data."""
@@ -120,9 +123,10 @@ def _default(shape: Shape, dimensions: int, likelihood: str | None) -> dict[str,
         "degree_bias": degree_bias,
         "base_logit": base,
         "epochs": 10 if shape.entries < 10_000_000 else 8,
-        "batch_size": min(2048, max(1, shorter // 8)),
+        "batch_size": min(_MOST_ROWS, max(1, shorter // 8)),
         "learning_rate": 0.01,
-        "table_learning_rate": law(0.066, -0.36, 0.22),
+        "table_learning_rate": law(0.066, -0.36, 0.22)
+        * _within(8 * _MOST_ROWS / shorter, 0, 1) ** 0.5,
         "cooldown": 1,
         "final_rate": 0.6,
         "table_optimizer": "rows",
