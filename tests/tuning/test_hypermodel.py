@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import keras
 import keras_tuner as kt
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 import tfbivae
 from tfbivae.errors import DivergedError, InputError
 from tfbivae.models.block import Block
+from tfbivae.training.warm_start import WarmStart
 
 
 @pytest.fixture(autouse=True)
@@ -101,6 +104,19 @@ def test_diverged_trials_neither_end_the_search_nor_spoil_the_next(hypermodel, t
     with pytest.raises(DivergedError):  # outside a search there is no next trial
         score(table_learning_rate=1e37)
     assert score() == before
+
+
+def test_every_trial_begins_at_the_model_to_start_from(hypermodel, shop, monkeypatch):
+    hp = hypermodel.space()
+    untrained = ndcg(model := hypermodel.build(hp), shop)
+    trained = hypermodel.fit(hp, model, verbose=0)["val_ndcg"]
+    assert trained != pytest.approx(untrained, abs=1e-3)
+    start = WarmStart(tfbivae.to_recommender(model))
+    hypermodel.release()
+
+    monkeypatch.setattr(hypermodel, "job", replace(hypermodel.job, start=start))
+    assert hypermodel.build(hp) is model
+    assert ndcg(model, shop) == pytest.approx(trained, abs=1e-3)
 
 
 def test_executions_of_a_trial_have_their_own_seeds(hypermodel, tmp_path):

@@ -1,9 +1,7 @@
 """The whole state of a run, saved now and then so that a killed run can go on."""
 
-import json
 import os
 import time
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from tfbivae import storage
 from tfbivae.errors import ModelError
 from tfbivae.models.bivae import BiVAE
 from tfbivae.training.distribution import is_chief, mean_over_workers
+from tfbivae.training.fingerprint import checksum, differences
 from tfbivae.training.record import Record
 
 _WORK_PER_SAVE = 20  # so that saving takes at most a twentieth of the time
@@ -56,8 +55,7 @@ class Checkpoint(keras.callbacks.Callback):
 
     def _load(self) -> None:
         content, arrays = storage.read(self.folder, verify=True)
-        changed = [name for name, value in self.run.items() if content["run"].get(name) != value]
-        if changed:
+        if changed := differences(content["run"], self.run):
             raise ModelError(
                 f"{self.folder}: the interrupted run had different {', '.join(changed[:3])}. "
                 "Repeat its command, or leave out --resume to start again."
@@ -71,10 +69,8 @@ class Checkpoint(keras.callbacks.Callback):
 
 def _fingerprint(model: BiVAE) -> dict[str, Any]:
     """What two runs must share for one to continue the other."""
-    matrix, checksum = model.data.matrix, 0
-    for array in (matrix.indptr, matrix.indices, matrix.data, model.held_out):
-        if array is not None:
-            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-    shapes = [tuple(weight.shape) for weight in model.weights]
-    run = {"data": checksum, **model.settings.as_dict(), "side information or layers": shapes}
-    return json.loads(json.dumps(run))
+    return {
+        "data": checksum(model.data.matrix, model.held_out),
+        **model.settings.as_dict(),
+        "side information or layers": [tuple(weight.shape) for weight in model.weights],
+    }

@@ -15,6 +15,7 @@ from tfbivae import storage
 from tfbivae.data.files import replacing
 from tfbivae.errors import InputError
 from tfbivae.recommender import load
+from tfbivae.training.fingerprint import differences
 
 _STATE = "search.json"
 
@@ -45,12 +46,11 @@ class Folder:
 
     def check(self, run: dict[str, Any]) -> None:
         """Refuse to add trials to a search other than the one that `run` describes."""
-        for name, value in json.loads(json.dumps(run)).items():
-            if self.trials and self.run.get(name) != value:
-                raise InputError(
-                    f"{self.path}: the search here had different {name}. "
-                    "Repeat its command to go on with it, or choose a new folder."
-                )
+        if self.trials and (changed := differences(self.run, run)):
+            raise InputError(
+                f"{self.path}: the search here had different {changed[0]}. "
+                "Repeat its command to go on with it, or choose a new folder."
+            )
 
     def begin(self, run: dict[str, Any]) -> None:
         """Claim the folder for the search that `run` describes."""

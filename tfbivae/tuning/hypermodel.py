@@ -84,7 +84,7 @@ class HyperModel(kt.HyperModel):
         loop = next((spare for spare in self._spares if spare.model.can_reset(settings)), None)
         if loop:
             self._spares.remove(loop)
-            loop.model.reset(settings)
+            self._reset(loop.model, settings)
         else:
             loop = Loop(self._new_model(settings))
         self._taken = loop
@@ -124,7 +124,7 @@ class HyperModel(kt.HyperModel):
             if epochs:
                 hp.values[_EPOCHS] = epochs  # so that the best trial is built as it was run
         if settings != model.settings or model.epoch.numpy():
-            model.reset(settings)
+            self._reset(model, settings)
         try:
             record = self.train(model, [c for c in callbacks if c is not saver], bool(verbose))
             metrics = {"val_ndcg": record["val_ndcg"], "diverged": 0.0}
@@ -162,6 +162,11 @@ class HyperModel(kt.HyperModel):
         if self._taken:
             self._spares.append(self._taken)
         self._taken = None
+
+    def _reset(self, model: BiVAE, settings: Settings) -> None:
+        model.reset(settings)
+        if self.job.start:
+            self.job.start.restore(model)
 
     def _new_model(self, settings: Settings) -> BiVAE:
         # Two models must not share the weights of a custom layer.

@@ -62,7 +62,8 @@ def propose(
 
     A score of NaN is a trial that is still running.
     """
-    best, top = tried[np.nan_to_num(scores).argmax()], np.nan_to_num(scores).max()
+    finished = np.nan_to_num(scores)
+    best, top = tried[finished.argmax()], finished.max()
     shape = _CANDIDATES, len(best)
     moved = random.random(shape) < random.uniform(0.15, 1, (_CANDIDATES, 1))
     candidates = np.clip(best + moved * random.normal(0, _STEP, shape), -1, 1)

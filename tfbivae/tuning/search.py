@@ -5,7 +5,6 @@ import shutil
 import statistics
 import sys
 import time
-import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ import pandas as pd
 from tfbivae.api import to_recommender
 from tfbivae.errors import DivergedError, InputError, SettingsError
 from tfbivae.recommender import Recommender, load
+from tfbivae.training.fingerprint import checksum
 from tfbivae.tuning.folder import Folder
 from tfbivae.tuning.hypermodel import HyperModel
 from tfbivae.tuning.oracle import LocalOracle
@@ -65,8 +65,8 @@ def tune(
     folder.check(run := _fingerprint(hypermodel))
     if keeps_folder:
         folder.begin(run)
-    oracle = _Keeper(hypermodel, folder, trials or (None if minutes else DEFAULT_TRIALS), minutes)
-    oracle.announces = verbose
+    trials = trials or (None if minutes else DEFAULT_TRIALS)
+    oracle = _Keeper(hypermodel, folder, trials, minutes, verbose)
     if verbose and folder.trials:
         print(f"Going on after trial {len(folder.trials)}.", file=sys.stderr)
     # keras-tuner's own files are not written whole, so a search never resumes from them.
@@ -88,15 +88,19 @@ def tune(
 class _Keeper(LocalOracle):
     """Holds the budget and writes the folder. Where there are workers, it runs in the chief."""
 
-    announces = False
-
     def __init__(
-        self, hypermodel: HyperModel, folder: Folder, trials: int | None, minutes: float | None
+        self,
+        hypermodel: HyperModel,
+        folder: Folder,
+        trials: int | None,
+        minutes: float | None,
+        announces: bool,
     ) -> None:
         seed = hypermodel.job.settings.seed + 1  # keras-tuner takes 0 to mean "at random"
         super().__init__(hypermodel.objective, seed=seed, hyperparameters=hypermodel.space())
         self.folder, self.most_trials, self.most_seconds = folder, trials, 60 * (minutes or np.inf)
-        self.start, self.verbose = time.monotonic() - folder.seconds, 0
+        self.start, self.announces = time.monotonic() - folder.seconds, announces
+        self.verbose = 0  # keras-tuner's own account of each trial
         for number, row in enumerate(folder.trials):
             trial = kt.engine.trial.Trial(self.get_space(), f"earlier-{number}", "COMPLETED")
             trial.hyperparameters.values, trial.score = dict(row["values"]), row["ndcg"] or 0.0
@@ -136,7 +140,7 @@ class _Runner(kt.Tuner):
         callbacks: Sequence[keras.callbacks.Callback],
         verbose: bool,
     ) -> dict[str, float]:
-        start, score = time.monotonic(), None
+        start = time.monotonic()
         try:
             best = Folder(folder.path).best_score  # read again, since a chief may be writing it
             model = hypermodel.build(trial.hyperparameters)
@@ -164,23 +168,16 @@ def _process_name() -> str | None:
 
 def _fingerprint(hypermodel: HyperModel) -> dict[str, Any]:
     """What two runs must share for their trials to be compared, with the likelier causes first."""
-
-    def checksum(*parts: Any) -> int:
-        total = 0
-        for part in parts:
-            total = zlib.crc32(np.ascontiguousarray(part).data, total)
-        return total
-
     job = hypermodel.job
-    matrix, held = job.data.matrix, job.validation
     ids = "\0".join([*job.data.users, *job.data.items]).encode()
     parts = {
         name: checksum(part) if isinstance(part, np.ndarray) else type(part).__name__
         for name, part in job.parts.items()
     }
     return {
-        "data": checksum(matrix.indptr, matrix.indices, matrix.data, np.frombuffer(ids, np.uint8)),
-        "validation data": held is not None and checksum(held.indptr, held.indices),
+        "data": checksum(job.data.matrix, np.frombuffer(ids, np.uint8)),
+        "validation data": checksum(job.validation),
+        "weights to start from": job.start and checksum(job.start.saved.items.values),
         "preset": job.settings.preset,
         "fixed settings": [hp.name for hp in hypermodel.space().space],
         **job.settings.as_dict(),
