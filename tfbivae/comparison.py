@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,8 @@ import pandas as pd
 
 from tfbivae import baselines
 from tfbivae.baselines import DEFAULT_MODELS, DEFAULT_TRIALS
-from tfbivae.baselines.searching import Method, Searched, Task, search
+from tfbivae.baselines.climbing import Range
+from tfbivae.baselines.searching import Method, Searched, Stages, Task, search
 from tfbivae.data.reading import read_interactions, read_like
 from tfbivae.data.splits import Split, random_split
 from tfbivae.errors import InputError
@@ -125,6 +126,7 @@ def compare(
     `models` are names from `baselines.NAMES`, or a mapping from labels to names or `Method`s. Each
     is searched with at most `trials` fits, on validation NDCG at the largest k. "bivae" is not
     searched: it is `tfbivae.fit` with `options`. `keep_seen` and `known_only` are `evaluate`'s.
+    By default, or given `baselines.NAMES` itself, it warns of a baseline that cannot run here.
     """
     train, validation, test = _split(data, validation, test, seed)
     repeats = bool(options.get("repeats", getattr(options.get("settings"), "repeats", False)))
@@ -141,11 +143,11 @@ def compare(
         test = test.select(users[test.rows()] & items[test.matrix.indices])
     task = Task(train, validation, k[-1], seed, keep_seen, repeats)
     task.judge(Popularity(train))
-    entries = {}
-    for label, method in _methods(models, task, options).items():
+    prepared, entries = _prepared(models, task, options), {}
+    for label in list(prepared):
         if verbose:
             print(f"Training {label}...", file=sys.stderr, flush=True)
-        searched = search(method, task, trials)
+        searched = search(*prepared.pop(label), task, trials)  # frees what its fits shared
         entries[label] = Entry(searched, measure(searched.model))
     return Comparison(entries)
 
@@ -166,8 +168,11 @@ def _split(data: Any, validation: Any, test: Any, seed: int) -> Split:
     return Split(train, *(read_like(part, train.options) for part in (validation, test)))
 
 
-def _methods(models: Any, task: Task, options: dict[str, Any]) -> dict[str, Method]:
-    """Each label's method, known to accept the task. A default model that does not is left out."""
+def _prepared(
+    models: Any, task: Task, options: dict[str, Any]
+) -> dict[str, tuple[Callable[..., Stages], Mapping[str, Range]]]:
+    """Each label's fit and ranges. A baseline that refuses the task is left out, unless named."""
+    named = models is not None and models is not baselines.NAMES
     asked = DEFAULT_MODELS if models is None else [models] if isinstance(models, str) else models
     if not isinstance(asked, Mapping):
         asked = {name: name for name in map(baselines.canonical, asked)}
@@ -178,20 +183,20 @@ def _methods(models: Any, task: Task, options: dict[str, Any]) -> dict[str, Meth
         raise InputError(
             "Settings and side information are for the model bivae. Add it to --models."
         )
-    methods = {}
+    prepared = {}
     # Those that load TensorFlow come last, so that a refusal is quick.
     for label, name in sorted(asked.items(), key=lambda pair: pair[1] not in ("ease", "als")):
         try:
+            method = _method(name, options)
+            train = method.prepare(task)
             if models is None and name == "ease" and min(task.train.matrix.shape) > _QUICK_EASE:
                 raise InputError("EASE is slow on data this large. Name it in --models to run it.")
-            methods[label] = _method(name, options)
-            methods[label].prepare(task)
+            prepared[label] = train, method.ranges
         except InputError as error:
-            if models is not None or name == "bivae":
+            if named or name == "bivae":
                 raise
-            methods.pop(label, None)
-            warnings.warn(f"Left out {label}. {error}", stacklevel=1)
-    return {label: methods[label] for label in asked if label in methods}
+            warnings.warn(f"Left out {label}. {error}", stacklevel=3)
+    return {label: prepared[label] for label in asked if label in prepared}
 
 
 def _method(name: str | Method, options: dict[str, Any]) -> Method:

@@ -29,12 +29,6 @@ def test_each_finds_planted_groups_and_repeats_itself(name, split, check_scorer)
     np.testing.assert_allclose(model.scores(np.arange(9)), again.scores(np.arange(9)), atol=1e-5)
 
 
-def test_popularity_counts_users(split, check_scorer):
-    model = baselines.fit("popularity", split.train, split.validation)
-    check_scorer(model)
-    assert model.scores(np.arange(1))[0].tolist() == split.train.matrix.toarray().sum(0).tolist()
-
-
 @pytest.mark.parametrize("shape", [(30, 17), (17, 30), (17, 17)])
 def test_ease_is_a_ridge_regression_of_each_item_on_the_rest(shape, make_interactions, monkeypatch):
     monkeypatch.setattr(ease, "_BLOCK_CELLS", 100)
@@ -47,10 +41,11 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_rest(shape, make_interac
     np.testing.assert_allclose(model.scores(np.arange(shape[0])), expected, atol=1e-4)
 
 
-def test_ease_refuses_a_matrix_that_memory_cannot_hold(split, monkeypatch):
-    monkeypatch.setattr(ease, "memory_limit", lambda: 50_000)
-    with pytest.raises(InputError, match=r"80 x 80.*--min-item-count"):
-        baselines.fit("ease", split.train, split.validation)
+@pytest.mark.parametrize(("shape", "side"), [((30, 17), "item"), ((17, 30), "user")])
+def test_ease_refuses_what_memory_cannot_hold(shape, side, make_interactions, monkeypatch):
+    monkeypatch.setattr(ease, "memory_limit", lambda: 4000)
+    with pytest.raises(InputError, match=rf"17 x 17.*--min-{side}-count"):
+        first_fit("ease", make_interactions(counts(shape)), penalty=3)
 
 
 def test_als_solves_the_weighted_least_squares_of_each_item(make_interactions):

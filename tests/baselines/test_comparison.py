@@ -91,6 +91,26 @@ def test_a_default_model_that_cannot_run_is_left_out_with_a_warning(split, monke
         compare(split, ["als"])
 
 
+def test_all_models_leaves_out_an_ease_too_large_for_memory(split, monkeypatch):
+    monkeypatch.setattr(baselines, "NAMES", tuple(QUICK))
+    monkeypatch.setattr("tfbivae.baselines.ease.memory_limit", lambda: 50_000)
+    with pytest.warns(UserWarning, match="Left out ease. EASE inverts a matrix of 80 x 80"):
+        assert list(compare(split, baselines.NAMES).entries) == ["popularity"]
+    with pytest.raises(InputError, match="EASE inverts"):
+        compare(split, QUICK)
+
+
+def test_each_method_is_prepared_once_and_before_any_fit(split):
+    events = []
+
+    def prepare(task):
+        events.append("prepare")
+        return lambda: events.append("fit") or iter([(0, Popularity(task.train))])
+
+    compare(split, {"first": Method(prepare), "second": Method(prepare)})
+    assert events == ["prepare", "prepare", "fit", "fit"]
+
+
 def test_command_trains_bivae_with_its_settings_beside_a_baseline(cli, folder):
     result = cli(
         *["compare", folder, "--models", "bivae", "popularity", "--k", 10, "--json"],

@@ -5,7 +5,7 @@ import pytest
 
 from tfbivae import baselines
 from tfbivae.baselines.climbing import Range, climb
-from tfbivae.baselines.searching import Factors, Method, search
+from tfbivae.baselines.searching import Factors, search
 from tfbivae.errors import DivergedError, InputError
 
 RANGES = {"a": Range.geometric(1, 4096, 8), "b": Range.geometric(0.1, 4096, 32)}
@@ -61,7 +61,7 @@ def test_search_keeps_the_best_epoch_of_the_best_fit_and_stops_stalled_ones(task
             lengths[-1] = epoch
             yield epoch, knowing(max(0, size - 10 * abs(epoch - 3)))
 
-    found = search(Method(lambda task: train, {"size": Range((40, 80, 120), 40)}), task)
+    found = search(train, {"size": Range((40, 80, 120), 40)}, task)
     assert found.settings == {"size": 120, "epochs": 3}
     assert task.judge(found.model) == found.trials[-1]["val_ndcg"] == pytest.approx(1)
     assert lengths == [8, 8, 8]
@@ -73,12 +73,12 @@ def test_divergence_ends_one_fit_and_not_the_search(task, knowing):
             yield 1, knowing(120)
         raise DivergedError
 
-    method = Method(lambda task: train, {"rate": Range((1, 2), 2)})
-    found = search(method, task)
+    ranges = {"rate": Range((1, 2), 2)}
+    found = search(train, ranges, task)
     assert found.settings == {"rate": 1, "epochs": 1}
     assert math.isnan(found.trials[0]["val_ndcg"])
     with pytest.raises(DivergedError, match="Every fit diverged"):
-        search(method, task, trials=1)
+        search(train, ranges, task, trials=1)
 
 
 @pytest.mark.parametrize(

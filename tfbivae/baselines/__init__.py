@@ -57,4 +57,5 @@ def fit(
     data = read_interactions(data).compact()
     data.check_trainable()
     task = Task(data, read_like(validation, data.options), seed=seed)
-    return search(method(name).fixing(**settings), task, trials).model
+    chosen = method(name).fixing(**settings)
+    return search(chosen.prepare(task), chosen.ranges, task, trials).model

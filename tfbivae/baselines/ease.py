@@ -79,9 +79,11 @@ def _inverse(gram: np.ndarray, penalty: float) -> np.ndarray:
 def _prepare(task: Task) -> Callable[..., Stages]:
     size, available = min(task.train.matrix.shape), _USABLE_MEMORY * memory_limit()
     if (needed := _SQUARES * 4 * size**2) > available:
+        side = "item" if size == len(task.train.items) else "user"
         raise InputError(
             f"EASE inverts a matrix of {size:,} x {size:,}, which needs {needed / 1e9:.1f} GB, and "
-            f"the limit here is {available / 1e9:.1f} GB. Leave it out, or raise --min-item-count."
+            f"the limit here is {available / 1e9:.1f} GB. Raise --min-{side}-count, or choose "
+            "other --models."
         )
     gram = cache(lambda: _gram(_smaller_side(task.train)))
 

@@ -102,11 +102,16 @@ class _Stage(NamedTuple):
     model: Scorer
 
 
-def search(method: Method, task: Task, trials: int | None = None) -> Searched:
-    """Climb from the ranges' starts until no step is better, or `trials` fits have run."""
+def search(
+    train: Callable[..., Stages], ranges: Mapping[str, Range], task: Task, trials: int | None = None
+) -> Searched:
+    """Climb from the ranges' starts until no step is better, or `trials` fits have run.
+
+    `train` is what a method's `prepare` gave for this task.
+    """
     if trials is not None and trials < 1:
         raise InputError(f"--trials must be 1 or more, not {trials}.")
-    start, train = time.perf_counter(), method.prepare(task)
+    start = time.perf_counter()
     tried: list[dict[str, Any]] = []
     best: _Stage | None = None
     chosen: dict[str, Any] = {}
@@ -122,7 +127,7 @@ def search(method: Method, task: Task, trials: int | None = None) -> Searched:
         tried.append(settings | {"val_ndcg": value, "seconds": time.perf_counter() - began})
         return value
 
-    finished = climb(method.ranges, score, trials)
+    finished = climb(ranges, score, trials)
     if best is None:
         raise DivergedError("Every fit diverged. Allow more --trials, or lower the learning rate.")
     return Searched(best.model, chosen, tried, time.perf_counter() - start, finished)
