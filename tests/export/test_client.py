@@ -58,8 +58,9 @@ def test_one_long_history_does_not_pad_the_others_past_the_limit(client):
 
 
 def test_faults_name_their_cause(client, address):
-    with pytest.raises(InputError, match="k must be"):
-        client.recommend("u1", k=-1)
+    for k in (-1, None):
+        with pytest.raises(InputError, match="k must be"):
+            client.recommend("u1", k=k)
     for options in ({"name": "other"}, {"version": 10**9}):
         with Client(address, **options) as wrong, pytest.raises(ServingError, match="NOT_FOUND"):
             wrong.recommend("u1")

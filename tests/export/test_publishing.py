@@ -79,6 +79,12 @@ def test_exports_at_the_same_time_each_get_a_new_number(recommender, quick_build
     assert len({(folder / "saved_model.pb").read_text() for folder in folders}) == 24
 
 
+def test_a_tilde_is_the_home_folder(recommender, quick_build, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    assert recommender.export("~/served") == tmp_path / "served/1"
+
+
 def test_a_failed_build_leaves_nothing(recommender, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "executable", shutil.which("false"))
     with pytest.raises(ModelError, match="no version was added: its process ended with status 1"):

@@ -57,13 +57,14 @@ class Client:
 
     def recommend(self, users: Any, k: int = 10, *, deny: Any = None) -> pd.DataFrame:
         """The best items for one user or many: columns user, item, rank, score, source."""
-        users = normalise(users)
+        users, k = normalise(users), checked_k(k)
         return self._lists("serving_default", users, {"user_id": users.tolist()}, k, deny)
 
     def recommend_from_history(
         self, history: Any, k: int = 10, *, deny: Any = None
     ) -> pd.DataFrame:
         """The best items for a list of item ids, or for each list in a dict."""
+        k = checked_k(k)
         named = history if isinstance(history, Mapping) else {"": history}
         inputs = {"item_ids": [normalise(items).tolist() for items in named.values()]}
         return self._lists("from_history", normalise(named), inputs, k, deny, source="history")
@@ -76,7 +77,7 @@ class Client:
 
     def similar_items(self, items: Any, k: int = 10, *, deny: Any = None) -> pd.DataFrame:
         """The nearest items by cosine: columns item, similar_item, rank, score, source."""
-        items = normalise(items)
+        items, k = normalise(items), checked_k(k)
         lists = self._lists("similar_items", items, {"item_id": items.tolist()}, k, deny)
         return lists.rename(columns={"user": "item", "item": "similar_item"})
 
@@ -102,9 +103,9 @@ class Client:
         if deny is not None:
             signature += EXCLUDING
             inputs["exclude_ids"] = [normalise(deny).tolist()] * len(names)
-        parts = list(_parts(list(inputs.values()), 0 if k is None else checked_k(k)))
+        parts = list(_parts(list(inputs.values()), k or 0))
         if k is not None:
-            inputs["k"] = [checked_k(k)] * len(names)
+            inputs["k"] = [k] * len(names)
         replies = [
             self._predict(signature, {name: values[part] for name, values in inputs.items()})
             for part in parts

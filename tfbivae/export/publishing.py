@@ -36,7 +36,7 @@ def export(
     With `repeats`, lists keep the items a user already has. With `vectors`, the version also holds
     vectors/users.parquet and vectors/items.parquet.
     """
-    directory = Path(directory)
+    directory = Path(directory).expanduser()
     tables = Tables.of(seen, users, items, fold_in, repeats)
     if not tables.is_finite():
         raise ModelError(f"{directory}: the model holds NaN or infinite values. Train it again.")

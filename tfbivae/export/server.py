@@ -50,7 +50,7 @@ class Server:
         if not 0 <= port < 2**16:
             raise InputError(f"--port must be from 0 to 65535, not {port}.")
         self.name = name
-        self._versions = Versions(Path(directory))
+        self._versions = Versions(Path(directory).expanduser())
         self._grpc = grpc.server(
             ThreadPoolExecutor(_THREADS),
             self._services(),

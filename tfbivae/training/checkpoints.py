@@ -24,7 +24,7 @@ class Checkpoint(keras.callbacks.Callback):
 
     def __init__(self, folder: str | os.PathLike[str], resume: bool, seconds: float = 5) -> None:
         super().__init__()
-        self.folder, self.resume, self.seconds = Path(folder), resume, seconds
+        self.folder, self.resume, self.seconds = Path(folder).expanduser(), resume, seconds
         storage.check_destination(folder)
         if self._exists() and "run" not in storage.read(folder)[0]:
             raise ModelError(f"{folder}: this is a model, not a checkpoint. Move it away.")
