@@ -11,7 +11,6 @@ users, each user's NDCG averaged over the seeds.
 """
 
 import argparse
-import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +22,8 @@ import paper
 
 import tfbivae
 from tfbivae import api
+from tfbivae.cli.printing import print_json
+from tfbivae.errors import InputError
 from tfbivae.evaluation.significance import paired_t_test
 from tfbivae.training.loop import Loop
 from tfbivae.training.schedule import train
@@ -45,6 +46,15 @@ ARMS = {CONTROL: "control", "RaCT": "all"}
 ABLATION = {"no seen count": "no-seen", "no held-out count": "no-held-out", "counts only": "counts"}
 
 
+def kept(folder: Path, data: tfbivae.Interactions) -> tfbivae.Recommender:
+    """A model from an earlier run. One of another split would have learned from the test rows."""
+    model = tfbivae.load(folder)
+    shared = model.seen.aligned(data.users, data.items)
+    if len(model.seen) != len(data) or (shared != data.matrix).nnz:
+        raise InputError(f"{folder}: it was trained on another split. Choose another --keep.")
+    return model
+
+
 def arms(
     dataset: paper.Dataset, label: str, args: argparse.Namespace
 ) -> Iterator[tuple[str, tfbivae.Recommender]]:
@@ -63,9 +73,12 @@ def arms(
 
     for seed in range(args.seed, args.seed + args.seeds):
         folder = args.keep and args.keep / f"{dataset.path.name}-{label}-{seed}"
-        base = tfbivae.load(folder) if folder and folder.exists() else trained(seed=seed)
-        if folder and not folder.exists():
-            base.save(folder)
+        if folder and folder.exists():
+            base = kept(folder, job.data)
+        else:
+            base = trained(seed=seed)
+            if folder:
+                base.save(folder)
         yield BASE, base
         for arm, inputs in (ARMS | (ABLATION if args.ablation else {})).items():
             only_ract = {"ract": True, "epochs": 0, "calibration_rounds": 0}
@@ -114,8 +127,7 @@ def table() -> None:
     for dataset in paper.datasets(args):
         frame = pd.DataFrame(row for label in args.models for row in rows(dataset, label, args))
         if args.json:
-            records = json.loads(frame.to_json(orient="records", double_precision=15))
-            print(json.dumps({"data": dataset.name, "rows": records}), flush=True)
+            print_json({"data": dataset.name, "rows": frame.to_dict("records")})
             continue
         print(f"\n{dataset.name}: gain is over {BASE}; own is over the control")
         print(frame.to_string(index=False, na_rep="", float_format="{:.4g}".format), flush=True)

@@ -1,4 +1,4 @@
-"""Tables 3 to 5 on made-up files in the formats of the original downloads, and the co-clusters."""
+"""Tables 3 to 5 on made-up files in the formats of their downloads, and the other recipes."""
 
 import bz2
 import gzip
@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from tfbivae import random_split
 from tfbivae.api import prepare
 from tfbivae.baselines.searching import Method
 from tfbivae.errors import InputError
@@ -97,6 +98,16 @@ def test_reviews_given_as_metadata_are_refused(table, amazon, capsys):
     with pytest.raises(SystemExit, match="2"):
         table(4, amazon[0], "--item-graph", amazon[0])
     assert "found no also_viewed links" in capsys.readouterr().err
+
+
+def test_ract_reuses_a_kept_model_only_on_its_own_split(make_recommender, tmp_path):
+    data = pd.DataFrame(PAIRS, columns=["user", "item"])
+    own, other = (random_split(data, seed).train for seed in (0, 1))
+    make_recommender(seen=own).save(tmp_path)
+    kept = importlib.import_module("ract").kept
+    assert len(kept(tmp_path, own).seen) == len(own)
+    with pytest.raises(InputError, match="another split"):
+        kept(tmp_path, other)
 
 
 def test_coclusters_join_documents_to_their_words(make_recommender):
