@@ -33,7 +33,7 @@ class Popularity:
 
     def __init__(self, seen: Interactions) -> None:
         self.seen = seen
-        self.counts = np.bincount(seen.matrix.indices, minlength=len(seen.items)).astype(np.float32)
+        self.counts = seen.item_degrees().astype(np.float32)
 
     def scores(self, user_rows: np.ndarray) -> np.ndarray:
         return np.tile(self.counts, (len(user_rows), 1))

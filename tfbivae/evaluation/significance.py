@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 
-def margin(values: ArrayLike, level: float = 0.95) -> float:
-    """Half the width of Student's confidence interval for the mean; NaN below two values."""
+def margin(values: ArrayLike) -> float:
+    """Half the width of Student's 95% confidence interval for the mean; NaN below two values."""
     values = np.asarray(values, np.float64)
-    return float(special.stdtrit(len(values) - 1, (1 + level) / 2) * _standard_error(values))
+    return float(special.stdtrit(len(values) - 1, 0.975) * _standard_error(values))
 
 
 def paired_t_test(first: ArrayLike, second: ArrayLike) -> float:

@@ -1,6 +1,5 @@
 """Side information joined to the interactions by id, and reduced to a few numbers for each row."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -63,11 +62,7 @@ def build(
             if new := len(ids[side]) - len(known):
                 notes.append(f"{side.title()}s known only by side information: {new:,}.")
 
-    matrix = data.matrix
-    starts = np.pad(matrix.indptr, (0, len(ids["user"]) - len(data.users)), mode="edge")
-    shape = len(ids["user"]), len(ids["item"])
-    matrix = sparse.csr_array((matrix.data, matrix.indices, starts), shape)
-    data = replace(data, users=ids["user"], items=ids["item"], matrix=matrix)
+    data = data.with_ids(ids["user"], ids["item"])
     if len(features) == 2 and settings.features == "vae":
         features = _facing(features["user"], features["item"], seen.matrix)
     return Featured(data, features.get("user"), features.get("item"), notes)
@@ -100,7 +95,7 @@ def _by_id(source: Source, usable: np.ndarray, ids: pd.Index) -> svd.Block:
     """[ids, columns]: the mean of each id's usable rows."""
     owners = ids.get_indexer(source.ids)[source.owners]
     rows = np.flatnonzero(usable & (owners >= 0))
-    shares = (1 / np.bincount(owners[rows])[owners[rows]].clip(1)).astype(np.float32)
+    shares = (1 / np.bincount(owners[rows])[owners[rows]]).astype(np.float32)
     return sparse.csr_array((shares, (owners[rows], rows)), (len(ids), len(owners))) @ source.values
 
 

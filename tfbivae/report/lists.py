@@ -1,6 +1,7 @@
 """Sections on what the lists hold."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from tfbivae.evaluation.ranking import batches, rank
@@ -58,7 +59,7 @@ def _user(subject: Subject, row: int) -> Html:
     seen, user = subject.model.seen, subject.model.seen.users[row]
     history = seen.items[seen.matrix[[row]].indices]
     listed = subject.model.recommend(user, min(subject.k, _SHOWN), keep_seen=subject.keep_seen)
-    items, wanted = seen.items[seen.items.get_indexer(listed["item"])], set()
+    items, wanted = pd.Index(listed["item"]), set()
     if (test := subject.test) is not None and user in test.users:
         wanted = set(test.items[test.matrix[[test.users.get_loc(user)]].indices])
     shown = history[sample(len(history), _SHOWN)]
