@@ -9,6 +9,10 @@ class InputError(TfbivaeError, ValueError):
     """Data, an id or an argument that cannot be used."""
 
 
+class NoRowsError(InputError):
+    """A table that is in order but holds nothing to use, such as a day with only returns."""
+
+
 class SettingsError(InputError):
     """An unknown setting, or a value outside its range."""
 

@@ -54,3 +54,9 @@ def test_an_id_is_found_as_text_or_as_a_number():
     asked = [17850, "17850.0", 17850.0, np.int64(17850), b"007", 7, 1.1]
     assert lookup(known, asked).tolist() == [1, 1, 1, 1, 0, -1, -1]
     assert lookup(known, "1.10").tolist() == [2]
+
+
+def test_merging_rows_without_times_keeps_the_earlier_times(make_interactions):
+    dated = replace(make_interactions([[1, 1, 0]]), times=np.array([5.0, 7.0]))
+    union = dated.merged(make_interactions([[0, 1, 1]]))
+    np.testing.assert_array_equal(union.times, [5, 7, np.nan])

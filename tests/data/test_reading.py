@@ -153,6 +153,33 @@ def test_test_data_follows_the_threshold_and_columns_but_not_the_minimum_counts(
         read_like(read(CLEAN), options)
 
 
+def test_later_files_are_not_told_of_a_threshold_that_they_cannot_choose(read, tmp_path):
+    options = read(CLEAN).options
+    assert "--threshold" not in str(read_like(tmp_path / "orders.csv", options).summary)
+
+
+def test_dropped_ids_stay_out_of_later_files(read, tmp_path):
+    with pytest.warns(UserWarning, match="to drop: 'typo'"):
+        data = read(CLEAN + ",7,1\n", drop_users=3.0, drop_items=["7", "typo"])
+    assert pairs(data) == {("1", "007"), ("2", "007")}
+    assert list(data.summary.dropped.values()) == [1, 1, 1]
+    assert pairs(read_like(tmp_path / "orders.csv", data.options)) == pairs(data)
+
+
+def test_several_files_read_as_one_whatever_their_layout(tmp_path):
+    texts = ["user,item,qty\n1,a,1\n1,b,1\n", "user,item,qty\n", "qty;item;user\n2;a;1.0\n-1;c;2"]
+    paths = [tmp_path / f"{day}.csv" for day in range(3)]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text)
+    data = read_interactions(paths, counts=True)
+    assert (data.matrix.toarray().tolist(), data.summary.rows) == ([[3, 1]], 4)
+    with pytest.raises(InputError, match=r"Name the files, as in .*\*\.csv"):
+        read_interactions(tmp_path)
+    paths[1].write_text("user,item\n3,a\n")
+    with pytest.raises(InputError, match=r"1\.csv: there is no column 'qty'"):
+        read_interactions(paths)
+
+
 def test_one_user_can_be_read_but_not_trained_on(read):
     data = read("user,item\n1,a\n1,b\n")
     with pytest.raises(InputError, match=r"orders\.csv: there is only one user"):

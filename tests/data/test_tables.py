@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tfbivae.data.tables import read_keyed, read_titles
+from tfbivae.data.tables import read_titles
 
 
 @pytest.mark.parametrize(
@@ -17,9 +17,11 @@ def test_titles_are_keyed_by_the_id_column(tmp_path, text):
     assert read_titles(tmp_path / "products").to_dict() == {"007": "Jam, red", "7": "Tea: green"}
 
 
-def test_side_information_is_text_indexed_by_the_sides_ids():
-    frame = pd.DataFrame({"bio": ["a", None], "age": [30, 41], "CustomerID": [17850.0, 2.0]})
-    assert read_keyed(frame, "user").to_dict("index") == {
-        "17850": {"bio": "a", "age": "30"},
-        "2": {"bio": "", "age": "41"},
-    }
+def test_a_raw_logs_most_frequent_description_is_the_title():
+    log = pd.DataFrame({"StockCode": 7, "Description": ["damaged", "Mug ", None, None, "Mug"]})
+    assert read_titles(log).to_dict() == {"7": "Mug"}
+
+
+def test_only_the_id_and_title_columns_are_decoded(tmp_path):
+    (tmp_path / "products").write_bytes("SKU,Price,Name\n7,£2,Mug\n".encode("cp1252"))
+    assert read_titles(tmp_path / "products").to_dict() == {"7": "Mug"}

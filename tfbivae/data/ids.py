@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -40,6 +41,13 @@ def normalise(ids: object) -> pd.Index:
 def lookup(known: pd.Index, ids: object) -> np.ndarray:
     """The position in `known` of each of a caller's ids, or -1 for one that is not there."""
     return np.asarray(known.get_indexer(normalise(ids)))
+
+
+def warn_of_unknown(ids: pd.Index, what: str) -> None:
+    """Report ids that were ignored, if there are any."""
+    if len(ids := ids.unique()):
+        shown = ", ".join(map(repr, ids[:5])) + (", ..." if len(ids) > 5 else "")
+        warnings.warn(f"Ignored {len(ids):,} unknown {what}: {shown}", stacklevel=2)
 
 
 def encode(

@@ -82,16 +82,26 @@ class Interactions:
         users = self.users.append(other.users.difference(self.users, sort=False))
         items = self.items.append(other.items.difference(self.items, sort=False))
         rows, columns = other._positions_in(users, items)
+        # One file with unreadable dates must not cost the others theirs.
+        later = np.full(len(other), np.nan) if other.times is None else other.times
         matrix, times = merge_entries(
             np.concatenate([self.rows(), rows]),
             np.concatenate([self.matrix.indices, columns]),
             (len(users), len(items)),
             np.concatenate([self.matrix.data, other.matrix.data]) if self.options.counts else None,
-            None
-            if self.times is None or other.times is None
-            else np.concatenate([self.times, other.times]),
+            None if self.times is None else np.concatenate([self.times, later]),
         )
         return replace(self, users=users, items=items, matrix=matrix, times=times)
+
+    def adds_to(self, other: "Interactions") -> bool:
+        """Whether merging these into `other` would change its matrix."""
+        return other.options.counts or len(other.merged(self)) > len(other)
+
+    def described_as(self, source: str) -> "Interactions":
+        """With a summary of these entries, in place of that of the rows they came from."""
+        sizes = len(self), len(self.users), len(self.items)
+        summary = Summary(source, self.summary.columns, len(self), {}, 0, *sizes)
+        return replace(self, summary=summary)
 
     def required_times(self) -> np.ndarray:
         """`times`, or the error that says why some entry has none."""

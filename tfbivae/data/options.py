@@ -29,6 +29,9 @@ class ReadOptions:
     """Keep values, added up over repeats of a pair, where otherwise every entry is 1."""
     min_user_count: int = 1
     min_item_count: int = 1
+    drop_users: tuple[str, ...] = ()
+    drop_items: tuple[str, ...] = ()
+    """Ids whose rows are never read, such as a code for postage."""
     date_format: str | None = None
     """A strptime pattern, for dates that can be read in more than one way."""
 
@@ -44,13 +47,17 @@ class ReadOptions:
     @classmethod
     def from_mapping(cls, options: Mapping[str, Any]) -> "ReadOptions":
         """Options by name; None leaves one at its default."""
+        from tfbivae.data.ids import normalise  # pandas would slow down `tfbivae --help`
+
         names = [option.name for option in fields(cls)]
         plain: dict[str, Any] = {}
         for name, value in options.items():
             if name not in names:
                 (nearest,) = get_close_matches(name, names, n=1, cutoff=0)
                 raise InputError(f"There is no reading option {name!r}. Did you mean {nearest!r}?")
-            if value is not None:
+            if value is not None and name.startswith("drop_"):
+                plain[name] = tuple(normalise(value))
+            elif value is not None:
                 value = value.item() if isinstance(value, np.generic) else value
                 plain[name] = str(value) if name.endswith("_column") else value
         return cls(**plain)

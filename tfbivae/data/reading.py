@@ -9,20 +9,21 @@ import pyarrow as pa
 
 from tfbivae.data import columns, ids
 from tfbivae.data.interactions import Interactions, merge_entries
+from tfbivae.data.joined import open_joined
 from tfbivae.data.options import ReadOptions
 from tfbivae.data.summary import Summary
-from tfbivae.data.tables import Table, open_table
+from tfbivae.data.tables import Table
 from tfbivae.data.times import parse_times
 from tfbivae.data.values import parse_values
-from tfbivae.errors import InputError
+from tfbivae.errors import InputError, NoRowsError
 
 
 def read_interactions(source: Any, **options: Any) -> Interactions:
     """Read who took what. `print(result.summary)` says what was found, merged and dropped.
 
     Args:
-        source: A text or Parquet file, a folder of Parquet, a pandas or polars DataFrame, or a
-            scipy.sparse matrix of users by items. `Interactions` pass through.
+        source: A text or Parquet file, a list of them, a folder of Parquet, a pandas or polars
+            DataFrame, or a scipy.sparse matrix of users by items. `Interactions` pass through.
         **options: The fields of `ReadOptions`.
     """
     chosen = ReadOptions.from_mapping(options)
@@ -30,8 +31,8 @@ def read_interactions(source: Any, **options: Any) -> Interactions:
         if chosen not in (ReadOptions(), source.options):
             raise InputError("These interactions are read already. Give options when first read.")
         return source
-    table = open_table(source, [name for name in chosen.columns().values() if name])
-    return _read(table, chosen, need_values=True)
+    table = open_joined(source, [name for name in chosen.columns().values() if name])
+    return _read(table, chosen, first=True)
 
 
 def read_like(source: Any, options: ReadOptions) -> Interactions:
@@ -48,7 +49,7 @@ def read_like(source: Any, options: ReadOptions) -> Interactions:
             )
         return source
     wanted = {role: name for role, name in options.columns().items() if name not in (None, "none")}
-    table = open_table(source, [str(name) for name in wanted.values()])
+    table = open_joined(source, [str(name) for name in wanted.values()])
     # Positions do not carry over to a file that names its columns, as those of `split` do.
     names_itself = {"user", "item"} <= columns.roles_named(table.columns)
     absent = {
@@ -57,12 +58,13 @@ def read_like(source: Any, options: ReadOptions) -> Interactions:
         if not columns.named(table.columns, str(name)) or (names_itself and str(name).isdecimal())
     }
     carried = asdict(options) | absent | {"min_user_count": 1, "min_item_count": 1}
-    return _read(table, ReadOptions.from_mapping(carried), need_values=False)
+    return _read(table, ReadOptions.from_mapping(carried), first=False)
 
 
-def _read(table: Table, options: ReadOptions, need_values: bool) -> Interactions:
+def _read(table: Table, options: ReadOptions, first: bool) -> Interactions:
+    """`first` is false for data that follows the options of other data, and cannot choose them."""
     roles, cells = _read_roles(table, options)
-    if options.threshold is not None and need_values and "value" not in roles:
+    if options.threshold is not None and first and "value" not in roles:
         raise InputError(f"{table.name}: --threshold needs values. Pass --value-column.")
 
     def place(role: str) -> str:
@@ -83,6 +85,12 @@ def _read(table: Table, options: ReadOptions, need_values: bool) -> Interactions
     if table.has_header and roles["item"] in items and roles["user"] in users:
         header = (rows == users.get_loc(roles["user"])) & (cols == items.get_loc(roles["item"]))
         rules["repeating the header"] = header
+    for side, codes, known in (("users", rows, users), ("items", cols, items)):
+        if unwanted := getattr(options, f"drop_{side}"):
+            at = ids.lookup(known, unwanted)
+            rules[f"for --drop-{side}"] = np.isin(codes, at[at >= 0])
+            if first:
+                ids.warn_of_unknown(ids.normalise(unwanted)[at < 0], f"id(s) of {side} to drop")
     values = None
     if "value" in roles:
         exact = options.counts or options.threshold is not None
@@ -102,7 +110,7 @@ def _read(table: Table, options: ReadOptions, need_values: bool) -> Interactions
     if dropped:
         rows, cols = rows[keep], cols[keep]
         values, times = (None if array is None else array[keep] for array in (values, times))
-    notes = _notes(table, options, values)
+    notes = _notes(table, options, values if first else None)
     if options.counts and values is None:
         values = np.ones(len(rows), np.float32)
     shape = len(users), len(items)
@@ -113,7 +121,7 @@ def _read(table: Table, options: ReadOptions, need_values: bool) -> Interactions
         dropped["of a user or item below the minimum count"] = rare
     if not len(data):
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in dropped.items())
-        raise InputError(
+        raise NoRowsError(
             f"{table.name}: every row was dropped ({reasons}). Check the columns "
             f"({columns.listing(list(roles.values()))}) and the options."
         )

@@ -4,7 +4,6 @@ Each part holds only its own ids, exactly as if it had been written to a file an
 """
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ import numpy as np
 
 from tfbivae.data.interactions import Interactions
 from tfbivae.data.reading import read_interactions, read_like
-from tfbivae.data.summary import Summary
 from tfbivae.errors import InputError
 
 TRAIN, VALIDATION, TEST = range(3)
@@ -148,7 +146,5 @@ def _parts(
                 f"{data.summary.source}: this split of {len(data):,} interactions leaves the "
                 f"{name} part empty. Use more data, other shares, or another kind of split."
             )
-        sizes = len(part), len(part.users), len(part.items)
-        summary = Summary(f"{data.summary.source} ({name})", {}, len(part), {}, 0, *sizes)
-        parts.append(replace(part, summary=summary))
+        parts.append(part.described_as(f"{data.summary.source} ({name})"))
     return parts

@@ -20,10 +20,9 @@ class Summary:
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        sides = f"{self.users:,} users and {self.items:,} items"
-        lines = [
-            f"{self.source}: {self.rows:,} rows gave {self.interactions:,} interactions of {sides}."
-        ]
+        rows, found = counted(self.rows, "rows"), counted(self.interactions, "interactions")
+        sides = f"{counted(self.users, 'users')} and {counted(self.items, 'items')}"
+        lines = [f"{self.source}: {rows} gave {found} of {sides}."]
         if self.columns:
             chosen = ", ".join(f"{role} = {name}" for role, name in self.columns.items())
             lines.append(f"Columns: {chosen}.")
@@ -31,3 +30,8 @@ class Summary:
             lines.append(f"Merged {self.merged:,} that repeat a user and item.")
         lines += [f"Dropped {count:,} {reason}." for reason, count in self.dropped.items()]
         return "\n  ".join([*lines, *self.notes])
+
+
+def counted(count: int, plural: str) -> str:
+    """Such as "1 user" and "1,200 users"."""
+    return f"{count:,} {plural.removesuffix('s') if count == 1 else plural}"

@@ -14,7 +14,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from tfbivae.data import columns, delimited, ids, layout, limits
-from tfbivae.errors import InputError
+from tfbivae.errors import InputError, NoRowsError
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,18 @@ class Table:
     decimal_comma: bool = False
     """Whether numbers may be written as 1.234,5: spreadsheets then separate cells by semicolons."""
 
-    def read(self, names: Sequence[str]) -> dict[str, pa.ChunkedArray]:
+    def cells(self, names: Sequence[str]) -> dict[str, pa.ChunkedArray]:
         """These columns, by name. Those of a text file are strings."""
         limits.check_rows(self.name, self.rows)
-        with _explained(self.name):
+        with explained(self.name):
             loaded = self.load([self.columns.index(name) for name in names])
-            found = {name: _plain(column) for name, column in zip(names, loaded, strict=True)}
+            return {name: _plain(column) for name, column in zip(names, loaded, strict=True)}
+
+    def read(self, names: Sequence[str]) -> dict[str, pa.ChunkedArray]:
+        """`cells`, of a table that must have some."""
+        found = self.cells(names)
         if not len(found[names[0]]):
-            raise InputError(f"{self.name}: there are no rows of data. Export it again with some.")
+            raise NoRowsError(f"{self.name}: there are no rows of data. Export it again with some.")
         return found
 
 
@@ -52,7 +56,7 @@ def open_table(source: Any, expected: Sequence[str] = ()) -> Table:
     if isinstance(source, str | os.PathLike):
         if source == "":
             raise InputError("The path is empty. Give the path of a file or a folder of Parquet.")
-        with _explained(str(source)):
+        with explained(str(source)):
             return _open_path(Path(source).expanduser(), expected)
     if isinstance(source, pd.DataFrame):
         return _open_pandas(source)
@@ -61,7 +65,7 @@ def open_table(source: Any, expected: Sequence[str] = ()) -> Table:
         table = pa.table({"user": cells.row, "item": cells.col, "value": cells.data.astype(float)})
         return _open_arrow("the matrix", table)
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
-        with _explained("the DataFrame"):
+        with explained("the DataFrame"):
             arrow = source.to_arrow() if hasattr(source, "to_arrow") else pa.table(source)
         return _open_arrow("the DataFrame", arrow)
     raise InputError(
@@ -70,34 +74,37 @@ def open_table(source: Any, expected: Sequence[str] = ()) -> Table:
     )
 
 
-def read_keyed(source: Any, side: str) -> pd.DataFrame:
-    """A table about users or items (`side`): its other columns as text, indexed by id.
+def read_titles(source: Any, side: str = "item") -> pd.Series:
+    """Each title, by id. The id column is found by name, and is otherwise the first.
 
-    The id column is found by name, and is otherwise the first. Rows with a blank id are dropped;
-    an id that is repeated stays so.
+    A repeated id gets its most frequent title, since a raw log also holds notes such as "damaged".
     """
     table = open_table(source)
+    if side == "user" and columns.candidates(table.columns, "item", ids_only=True):
+        raise InputError(
+            f"{table.name}: it describes items, and this is a list of users. Leave out the titles, "
+            "or give a table of user ids and names."
+        )
     key = columns.id_column(table.columns, side) or table.columns[0]
-    cells = table.read(table.columns)
-    codes, known = ids.encode(cells.pop(key), f"{table.name}, column {key!r}", table.decimal_comma)
-    text = {name: column.to_pandas().astype("string") for name, column in cells.items()}
-    frame = pd.DataFrame(text, index=pd.RangeIndex(len(codes))).fillna("")
-    return frame[codes >= 0].set_axis(known[codes[codes >= 0]].rename(key))
-
-
-def read_titles(source: Any) -> pd.Series:
-    """Each item's title, by id: the first that is not blank, where an id is repeated."""
-    frame = read_keyed(source, "item")
-    if not len(frame.columns):
-        raise InputError("The titles have one column. Give two: the item, and its title.")
-    name = [*columns.candidates(frame.columns, "title"), *frame.columns][0]
-    titles = frame[name].str.strip().rename("title")
-    titles = titles[titles != ""]
-    return titles[~titles.index.duplicated()].astype(str)
+    if not (others := [name for name in table.columns if name != key]):
+        raise InputError(f"{table.name}: there is one column. Give two: the {side}, and its title.")
+    name = [*columns.candidates(others, "title"), *others][0]
+    cells = table.read([key, name])
+    codes, known = ids.encode(cells[key], f"{table.name}, column {key!r}", table.decimal_comma)
+    titles = cells[name].to_pandas().astype("string").fillna("").str.strip()
+    rows = pd.DataFrame({"code": codes, "title": titles})[(codes >= 0) & (titles != "")]
+    counts = rows.groupby(["code", "title"], sort=False).size().reset_index(name="rows")
+    best = counts.sort_values("rows", ascending=False, kind="stable").drop_duplicates("code")
+    return best["title"].astype(str).set_axis(known.take(best["code"]).rename(key))
 
 
 def _open_path(path: Path, expected: Sequence[str]) -> Table:
     if path.is_dir():
+        if text := next(path.glob("[!._]*.[ct]sv"), None):
+            raise InputError(
+                f"{path}: only Parquet is read from a folder, and this one holds {text.name!r}. "
+                f"Name the files, as in {path / '*'}{text.suffix}"
+            )
         return _open_parquet(path)
     if not path.is_file():
         cause = "this is not a regular file" if path.exists() else "there is no such file"
@@ -177,11 +184,14 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def explained(name: str) -> Iterator[None]:
+    """Turns a failure to read the source of this name into one error."""
     try:
         yield
     except MemoryError:
         raise InputError(f"{name}: it does not fit in memory. Keep a shorter period.") from None
-    except (OSError, UnicodeError, pa.ArrowException) as error:
+    except UnicodeError:
+        raise InputError(f"{name}: the text is not UTF-8. Save it again as UTF-8.") from None
+    except (OSError, pa.ArrowException) as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:300].rstrip(".")
         raise InputError(f"{name}: cannot be read ({cause}). Check it, or save it anew.") from None

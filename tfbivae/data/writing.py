@@ -1,13 +1,14 @@
 """Interactions to files that read back the same."""
 
+import io
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet
+from pyarrow import csv, parquet
 
 from tfbivae.data.files import replacing
 from tfbivae.data.interactions import Interactions
@@ -29,9 +30,11 @@ def write_together(parts: Mapping[Path, Interactions]) -> None:
         for path, data in parts.items():
             draft, table = stack.enter_context(replacing(path)), _as_table(data)
             if path.suffix.lower() == ".parquet":
-                pyarrow.parquet.write_table(table, draft, store_schema=False)
+                parquet.write_table(table, draft, store_schema=False)
             else:
-                _write_text(table, draft, "\t" if ".tsv" in path.name.lower() else ",")
+                compression = "gzip" if path.suffix.lower() == ".gz" else None
+                with pa.output_stream(draft, compression=compression) as file:
+                    write_rows(table, file, "\t" if ".tsv" in path.name.lower() else ",")
 
 
 def _as_table(data: Interactions) -> pa.Table:
@@ -50,22 +53,18 @@ def _as_table(data: Interactions) -> pa.Table:
     return pa.table(table)
 
 
-def _write_text(table: pa.Table, path: Path, separator: str) -> None:
-    # Arrow's own writer quotes every string or none; other tools want quotes only where needed.
-    for at in (0, 1):
-        column = table.column(at).combine_chunks()
-        known = column.dictionary
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(known, '"', '""'), '"', "")
-        known = pc.if_else(pc.match_substring_regex(known, f'[{separator}"\r\n]'), quoted, known)
-        column = pa.DictionaryArray.from_arrays(column.indices, known)
-        table = table.set_column(at, table.column_names[at], column)
-    with pa.output_stream(
-        path, compression="gzip" if path.suffix.lower() == ".gz" else None
-    ) as out:
-        out.write(f"{separator.join(table.column_names)}\n".encode())
-        for batch in filter(len, table.to_batches(_BATCH_ROWS)):
-            cells = [column.cast(pa.string()).fill_null("") for column in batch.columns]
-            lines = pc.binary_join_element_wise(*cells, separator)
-            text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]
-            out.write(text.as_buffer())
-            out.write(b"\n")
+def write_rows(table: pa.Table, file: IO[bytes], separator: str, header: bool = True) -> None:
+    """Write delimited text, with no quotes unless some cell needs them."""
+
+    def text(batch: pa.RecordBatch, quoting: str) -> memoryview:
+        options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
+        csv.write_csv(batch, written := io.BytesIO(), options)
+        return written.getbuffer()
+
+    if header:
+        file.write(f"{separator.join(table.column_names)}\n".encode())
+    for batch in table.to_batches(_BATCH_ROWS):
+        try:
+            file.write(text(batch, "none"))
+        except pa.ArrowInvalid:  # Arrow quotes every string or none, and here one needs it
+            file.write(text(batch, "needed"))
