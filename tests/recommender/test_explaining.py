@@ -36,9 +36,10 @@ def test_removing_the_named_items_lowers_the_score_more_than_removing_others(rec
 
 
 def test_a_bare_history_of_one_item_is_explained(recommender):
-    table = recommender.explain(history=["i3"], titles={"i3": "Lamp"})
     top = recommender.recommend_from_history(["i3"], 1)["item"].item()
-    assert table[["item", "because", "title"]].values.tolist() == [[top, "i3", "Lamp"]]
+    table = recommender.explain(history=["i3"], titles={"i3": "Lamp", top: "Bulb"})
+    named = table[["item", "item_title", "because", "title"]]
+    assert named.values.tolist() == [[top, "Bulb", "i3", "Lamp"]]
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,13 @@ def test_titles_are_joined_by_id(make_recommender, make_interactions):
         assert dict(table[["item", "title"]].values) == {"2": "", "3": "=1+1"}
 
 
+def test_a_user_never_gets_the_title_of_an_item_with_the_same_id(recommender):
+    with pytest.raises(InputError, match="list of users"):
+        recommender.users_for("i1", titles=pd.DataFrame({"SKU": ["u1"], "Name": ["Mug"]}))
+    names = pd.DataFrame({"Name": ["Ann"], "CustomerID": ["u1"]})
+    assert recommender.similar_users("u0", allow="u1", titles=names)["title"].tolist() == ["Ann"]
+
+
 def test_spread_matches_simulation(recommender):
     table = recommender.recommend(["u2", "nobody"], 3, spread=True)
     random = np.random.default_rng(0)

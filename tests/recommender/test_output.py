@@ -32,11 +32,14 @@ def test_streamed_lists_read_back_exactly(
 
 def test_titles_are_safe_in_a_spreadsheet_and_ids_are_exact(tmp_path):
     titles = ["=1+1", "+A1", "-2", "@SUM(A1)", "\t=1", "a\n=1", "Tea - green", ""]
-    write_lists(pd.DataFrame({"item": IDS, "title": titles}), tmp_path / "x.csv")
+    write_lists(
+        pd.DataFrame({"item": IDS, "title": titles, "item_title": titles}), tmp_path / "x.csv"
+    )
     with (tmp_path / "x.csv").open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     assert [row["item"] for row in rows] == IDS
     assert [row["title"] for row in rows] == [f"'{title}" for title in titles[:5]] + titles[5:]
+    assert all(row["item_title"] == row["title"] for row in rows)
 
 
 def test_an_interrupted_write_leaves_the_earlier_file(recommender, tmp_path):

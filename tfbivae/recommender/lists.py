@@ -1,7 +1,6 @@
 """From query vectors to a table of lists. Users and items take either role."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tfbivae.data.ids import lookup, normalise
+from tfbivae.data.ids import lookup, normalise, warn_of_unknown
 from tfbivae.errors import InputError
 from tfbivae.evaluation.ranking import batches, checked_k, rank
 from tfbivae.evaluation.vectors import Vectors
@@ -53,9 +52,7 @@ class Queries:
     ids: pd.Index
     known: np.ndarray  # bool [ids]; the others get the popular list
     posterior: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # positions -> values, spread
-    excluded: (
-        Callable[[np.ndarray], sparse.csr_array] | None
-    )  # positions -> [positions, candidates]
+    excluded: Callable[[np.ndarray], sparse.csr_array] | None  # positions -> their candidates
     source: str = "model"
 
 
@@ -63,10 +60,15 @@ class Queries:
 class Candidates:
     """What the lists are drawn from."""
 
-    column: str
+    side: str
     ids: pd.Index
     vectors: Vectors
     popularity: Callable[[], np.ndarray]
+    prefix: str = ""
+
+    @property
+    def column(self) -> str:
+        return self.prefix + self.side
 
 
 def tables(
@@ -78,7 +80,7 @@ def tables(
     if options.spread or options.explore:
         candidates.vectors.require_inner_product("spread" if options.spread else "explore")
     barred = _barred(candidates.ids, options)
-    titles = None if options.titles is None else as_titles(options.titles)
+    titles = None if options.titles is None else as_titles(options.titles, candidates.side)
     random = np.random.default_rng(options.seed)
 
     def draw(values: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -121,13 +123,6 @@ def tables(
 
     # A batch also holds its queries' vectors, at an eighth of a list entry's bytes per dimension.
     return map(table, batches(np.arange(len(queries.ids)), k + dimensions // 8))
-
-
-def warn_of_unknown(ids: pd.Index, what: str) -> None:
-    """Report ids that were ignored, if there are any."""
-    if len(ids := ids.unique()):
-        shown = ", ".join(map(repr, ids[:5])) + (", ..." if len(ids) > 5 else "")
-        warnings.warn(f"Ignored {len(ids):,} unknown {what}: {shown}", stacklevel=2)
 
 
 def _barred(ids: pd.Index, options: ListOptions) -> np.ndarray | None:

@@ -117,7 +117,8 @@ class Recommender:
         """The k items of a user's history, or of a bare one, that raise each of `items` most.
 
         Columns: item, because, rank, contribution (the fall in the item's score when `because` is
-        taken out of the history). By default the top recommendation is explained.
+        taken out of the history). By default the top recommendation is explained. `titles` adds
+        item_title, and title for `because`.
         """
         self.items.require_inner_product("explain")
         if (user is None) == (history is None):
@@ -133,7 +134,10 @@ class Recommender:
         elif items is None:
             items = self._from_histories(pd.Index([""]), row, 1, ListOptions())["item"]
         table = explaining.reasons(self._encoder(), row, self._candidates("item"), items, k)
-        return table if titles is None else with_titles(table, "because", as_titles(titles))
+        if titles is None:
+            return table
+        titles = as_titles(titles)
+        return with_titles(with_titles(table, "item", titles, "item_title"), "because", titles)
 
     def export(self, directory: str | os.PathLike[str], *, vectors: bool = False) -> Path:
         """Write the next version of a SavedModel under `directory`, and return its folder.
@@ -163,7 +167,7 @@ class Recommender:
         asking = queries.by_id(
             side, ids, among.ids, among.vectors, partial(_one_hot, len(among.ids))
         )
-        among = replace(among, column=f"similar_{side}", vectors=Directions.of(among.vectors))
+        among = replace(among, prefix="similar_", vectors=Directions.of(among.vectors))
         return _whole(tables(asking, among, k, options))
 
     def _from_histories(

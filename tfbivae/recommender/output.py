@@ -1,6 +1,5 @@
 """Lists as files, written a table at a time."""
 
-import io
 import os
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -10,9 +9,10 @@ from typing import IO
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv, parquet
+from pyarrow import parquet
 
 from tfbivae.data.files import replacing
+from tfbivae.data.writing import write_rows
 from tfbivae.errors import InputError
 
 
@@ -29,24 +29,13 @@ def write_csv(tables: Iterable[pd.DataFrame], file: IO[bytes], separator: str = 
     """Ids are exact. A title that a spreadsheet would run as a formula gets a leading quote."""
     rows = 0
     for number, table in enumerate(tables):
-        if number == 0:
-            file.write(f"{separator.join(table.columns)}\n".encode())
-        if "title" in table:
-            titles = table["title"].astype(str)
-            table = table.assign(title=titles.mask(titles.str.match(r"\s*[=+\-@]"), "'" + titles))
-        arrow = pa.Table.from_pandas(table, preserve_index=False)
-        try:
-            file.write(_as_text(arrow, separator, "none"))
-        except pa.ArrowInvalid:  # Arrow quotes every string or none, and here one needs it
-            file.write(_as_text(arrow, separator, "needed"))
+        for name in table.filter(regex="(^|_)title$"):
+            titles = table[name].astype(str)
+            safe = titles.mask(titles.str.match(r"\s*[=+\-@]"), "'" + titles)
+            table = table.assign(**{name: safe})
+        write_rows(pa.Table.from_pandas(table, preserve_index=False), file, separator, number == 0)
         rows += len(table)
     return rows
-
-
-def _as_text(table: pa.Table, separator: str, quoting: str) -> memoryview:
-    options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
-    csv.write_csv(table, text := io.BytesIO(), options)
-    return text.getbuffer()
 
 
 def _write_parquet(tables: Iterable[pd.DataFrame], file: IO[bytes]) -> int:

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tfbivae.data.ids import lookup, normalise
+from tfbivae.data.ids import lookup, normalise, warn_of_unknown
 from tfbivae.data.interactions import Interactions, merge_entries
 from tfbivae.errors import InputError
 from tfbivae.evaluation.ranking import rows_or_empty
 from tfbivae.evaluation.vectors import Vectors
 from tfbivae.models.fold_in import FoldIn
-from tfbivae.recommender.lists import Queries, warn_of_unknown
+from tfbivae.recommender.lists import Queries
 
 
 def by_id(

@@ -62,7 +62,7 @@ def unpack(content: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
         items,
         sparse.csr_array(parts, (len(users), len(items))),
         times=arrays.get("times.seconds"),
-        options=ReadOptions(**content["read_options"]),
+        options=ReadOptions.from_mapping(content["read_options"]),
         summary=Summary(**{**content["summary"], "notes": tuple(content["summary"]["notes"])}),
     )
     config = content["fold_in"]
