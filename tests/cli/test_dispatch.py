@@ -1,6 +1,7 @@
 import pkgutil
 import subprocess
 import sys
+import warnings
 
 import pytest
 
@@ -23,6 +24,7 @@ def test_every_command_is_listed_and_has_help(cli, capsys, name):
     [
         ("recomend", "invalid choice"),
         ("recommend model", "--user"),
+        ("recommend model --all --titels x", "--titels x. See `tfbivae recommend --help`"),
         ("recommend model --user u1 --k ten", "--k"),
         ("recommend model --user u1 --k -1", "0 or more"),
         ("recommend model --all --out x.xlsx", ".csv"),
@@ -58,6 +60,15 @@ def test_ctrl_c_is_quiet(cli, monkeypatch):
 
     monkeypatch.setattr(recommend, "run", interrupted)
     assert vars(cli("recommend", "model", "--all")) == {"status": 130, "out": "", "err": ""}
+
+
+def test_only_this_packages_user_warnings_are_shown(cli, monkeypatch):
+    def warning(args):
+        warnings.warn_explicit("RaCT diverged", UserWarning, "x.py", 1, "tfbivae.training.schedule")
+        warnings.warn_explicit("noise", UserWarning, "x.py", 1, "keras.layers")
+
+    monkeypatch.setattr(recommend, "run", warning)
+    assert cli("recommend", "model", "--all").err == "RaCT diverged\n"
 
 
 def test_a_closed_pipe_is_quiet(make_recommender, tmp_path):

@@ -50,6 +50,13 @@ def test_what_was_unknown_is_noted_apart_from_the_result(cli, saved_model):
     assert result.err == "Ignored 1 unknown item(s) in the history: 'gone'\n"
     assert "gone" not in result.out
     assert "1 unknown user" in cli("recommend", saved_model, "--user", "nobody", "u1").err
+    assert "2 unknown items" in cli("similar", saved_model, "--item", "x", "y", "i1").err
+
+
+def test_a_stock_table_is_a_deny_list(cli, saved_model, tmp_path):
+    (stock := tmp_path / "stock.csv").write_text('Name,SKU\n"Jam, red",i1\n')
+    result = cli("recommend", saved_model, "--all", "--allow", "i1", "i2", "--deny-file", stock)
+    assert (set(pd.read_csv(io.StringIO(result.out))["item"]), result.err) == ({"i2"}, "")
 
 
 def test_filters_and_titles_come_from_files(cli, saved_model, tmp_path):

@@ -2,38 +2,36 @@
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfbivae.cli.options import add_json
+from tfbivae.cli.options import add_ids, add_json
 from tfbivae.cli.printing import note, print_json, print_table
+from tfbivae.data.summary import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tfbivae.data.interactions import Interactions
+
 _MOST_ALIGNED_ROWS = 10_000
-
-
-def add_ids(group: argparse._ActionsContainer, flag: str, metavar: str, text: str) -> None:
-    """A flag that takes ids, and may be repeated."""
-    group.add_argument(flag, action="extend", nargs="+", metavar=metavar, help=text)
 
 
 def add_id_list(group: argparse._ActionsContainer, name: str, text: str) -> None:
     """--NAME and --NAME-file, which `id_list` reads."""
     add_ids(group, f"--{name}", "ID", text)
-    group.add_argument(f"--{name}-file", metavar="FILE", help=f"{text}, one id a line")
+    group.add_argument(f"--{name}-file", metavar="FILE", help=f"{text}: one a line, or a table")
 
 
-def id_list(args: argparse.Namespace, name: str) -> list[str] | None:
-    """The ids of both flags, or None if neither was given."""
+def id_list(
+    args: argparse.Namespace, name: str, seen: "Interactions", side: str
+) -> list[str] | None:
+    """The ids of both flags, which are of users or items (`side`); None if neither was given."""
+    from tfbivae.data.id_lists import read_ids
+
     ids, path = getattr(args, name), getattr(args, f"{name}_file")
-    if path is None:
-        return ids
-    lines = Path(path).read_text("utf-8-sig", errors="replace").split("\n")
-    return [*(ids or []), *filter(str.strip, lines)]
+    return ids if path is None else [*(ids or []), *read_ids(path, side, getattr(seen, f"{side}s"))]
 
 
 def add_keep_seen(group: argparse._ActionsContainer, text: str) -> None:
@@ -55,10 +53,20 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
         add_id_list(group, name, f"{text} these")
 
 
-def list_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The fields of `ListOptions` that `add_output` and `add_filters` gave."""
+def list_options(args: argparse.Namespace, seen: "Interactions", side: str) -> dict[str, Any]:
+    """The fields of `ListOptions` that `add_output` and `add_filters` gave, for lists of `side`."""
     options = {"keep_seen": args.keep_seen, "titles": args.titles}
-    return options | {name: id_list(args, name) for name in ("allow", "deny")}
+    return options | {name: id_list(args, name, seen, side) for name in ("allow", "deny")}
+
+
+def noting_unknown(tables: Iterable["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
+    """Passes lists on, and then says how many of the ids that asked were unknown."""
+    unknown = 0
+    for table in tables:
+        unknown += ((table["source"] == "popular") & (table["rank"] == 1)).sum()
+        yield table
+    if unknown:
+        note(f"Gave the popular list to {counted(unknown, f'unknown {table.columns[0]}s')}.")
 
 
 def show(tables: Iterable["pd.DataFrame"], args: argparse.Namespace, as_csv: bool = False) -> None:
@@ -67,7 +75,7 @@ def show(tables: Iterable["pd.DataFrame"], args: argparse.Namespace, as_csv: boo
         from tfbivae.recommender.output import write_lists
 
         rows = write_lists(tables, args.out)
-        note(f"Wrote {rows:,} rows to {args.out}.")
+        note(f"Wrote {counted(rows, 'rows')} to {args.out}.")
         if args.json:
             print_json({"out": args.out, "rows": rows})
         return

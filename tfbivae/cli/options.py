@@ -24,9 +24,21 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a folder that `tfbivae train` wrote")
 
 
+def add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data", nargs="+", metavar="DATA", help="tables with a row each time a user took an item"
+    )
+
+
+def add_ids(group: argparse._ActionsContainer, flag: str, metavar: str, text: str) -> None:
+    """A flag that takes ids, and may be repeated."""
+    group.add_argument(flag, action="extend", nargs="+", metavar=metavar, help=text)
+
+
 def add_reading(parser: argparse.ArgumentParser, filters: bool = True) -> None:
     """How to read a table. Without `filters`, only the flags that find and parse its columns."""
-    add = parser.add_argument_group("reading").add_argument
+    group = parser.add_argument_group("reading")
+    add = group.add_argument
     for role in ("user", "item", "value", "time"):
         add(f"--{role}-column", metavar="C", help=f"the {role}'s column, by name or number from 1")
     add("--date-format", metavar="PATTERN", help="how dates are written, such as %%d/%%m/%%Y")
@@ -35,6 +47,7 @@ def add_reading(parser: argparse.ArgumentParser, filters: bool = True) -> None:
         add("--counts", action="store_true", default=None, help="keep values as counts")
         for side in ("user", "item"):
             add(f"--min-{side}-count", type=int, metavar="N", help=f"drop {side}s with fewer")
+            add_ids(group, f"--drop-{side}s", "ID", f"skip these {side}s' rows, in updates too")
 
 
 def reading_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -43,7 +56,7 @@ def reading_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def read_data(path: str, args: argparse.Namespace) -> "Interactions":
+def read_data(path: str | list[str], args: argparse.Namespace) -> "Interactions":
     """Read a table as the flags say, and note what was read."""
     from tfbivae.data.reading import read_interactions
 
@@ -53,7 +66,7 @@ def read_data(path: str, args: argparse.Namespace) -> "Interactions":
 
 
 def read_beside(
-    path: str | None, data: "Interactions", args: argparse.Namespace
+    path: str | list[str] | None, data: "Interactions", args: argparse.Namespace
 ) -> "Interactions | None":
     """Read a validation or test file, if there is one, by the same rules as `data`."""
     from tfbivae.data.reading import read_like

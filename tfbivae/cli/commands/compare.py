@@ -15,7 +15,7 @@ from tfbivae.errors import InputError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", metavar="DATA", help="a table of interactions, or the folder of a split")
+    add("data", nargs="+", metavar="DATA", help="tables of interactions, or the folder of a split")
     add(
         "--models",
         action="extend",
@@ -46,9 +46,9 @@ def run(args: argparse.Namespace) -> None:
 
     models = args.models and (NAMES if "all" in args.models else [*map(canonical, args.models)])
     changes = dict(options.settings_from(args).as_dict().items() - Settings().as_dict().items())
-    if files := split_files(args.data):
+    if len(args.data) == 1 and (files := split_files(folder := args.data[0])):
         if args.validation or args.test:
-            raise InputError(f"{args.data}: it holds a split. Leave out --validation and --test.")
+            raise InputError(f"{folder}: it holds a split. Leave out --validation and --test.")
         args.data, args.validation, args.test = map(str, files)
     data = options.read_data(args.data, args)
     inputs = options.training_inputs(args, data)

@@ -3,15 +3,15 @@
 import argparse
 
 from tfbivae.cli import listing
-from tfbivae.cli.options import add_model
+from tfbivae.cli.options import add_ids, add_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     who = parser.add_mutually_exclusive_group(required=True)
     who.add_argument("--user", metavar="ID", help="a user that the model knows")
-    listing.add_ids(who, "--history", "ITEM", "someone new, who has these items")
-    listing.add_ids(parser, "--item", "ID", "the items to explain (default: the first of the list)")
+    add_ids(who, "--history", "ITEM", "someone new, who has these items")
+    add_ids(parser, "--item", "ID", "the items to explain (default: the first of the list)")
     listing.add_output(parser, k=5)
 
 

@@ -1,22 +1,16 @@
 """List the best items for some users, for all of them, or for a history."""
 
 import argparse
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from tfbivae.cli import listing
-from tfbivae.cli.options import add_model
-from tfbivae.cli.printing import note
-
-if TYPE_CHECKING:
-    import pandas as pd
+from tfbivae.cli.options import add_ids, add_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     who = parser.add_mutually_exclusive_group(required=True)
-    listing.add_ids(who, "--user", "ID", "these users; an unknown one gets popular items")
-    listing.add_ids(who, "--history", "ITEM", "someone new, who has these items")
+    add_ids(who, "--user", "ID", "these users; an unknown one gets popular items")
+    add_ids(who, "--history", "ITEM", "someone new, who has these items")
     who.add_argument("--all", action="store_true", help="every user; without --out, prints CSV")
     listing.add_output(parser)
     listing.add_filters(parser)
@@ -38,19 +32,10 @@ def run(args: argparse.Namespace) -> None:
     from tfbivae.recommender import load
 
     model = load(args.model, verify=args.all)
-    options = listing.list_options(args)
+    options = listing.list_options(args, model.seen, "item")
     options.update(spread=args.spread, explore=args.explore, seed=args.seed)
     if args.history is None:
         tables = model.recommend_in_batches(args.user, args.k, **options)
     else:
         tables = iter([model.recommend_from_history(args.history, args.k, **options)])
-    listing.show(_noting_unknown(tables) if args.user else tables, args, as_csv=args.all)
-
-
-def _noting_unknown(tables: Iterable["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
-    unknown = 0
-    for table in tables:
-        unknown += ((table["source"] == "popular") & (table["rank"] == 1)).sum()
-        yield table
-    if unknown:
-        note(f"Gave popular items to {unknown:,} unknown user(s).")
+    listing.show(listing.noting_unknown(tables) if args.user else tables, args, as_csv=args.all)

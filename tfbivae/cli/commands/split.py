@@ -17,8 +17,8 @@ _METHODS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_data(parser)
     add = parser.add_argument
-    add("data", metavar="DATA", help="a table of interactions")
     add("--out", required=True, type=Path, metavar="DIR", help="the folder for the parts")
     add(
         "--method",
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     names = (splits.UserSplit if args.method == "users" else splits.Split)._fields
     paths = [args.out / f"{name}.{args.format}" for name in names]
     for path in filter(Path.exists, paths):
-        if path.resolve() == Path(args.data).resolve():
+        if path.resolve() in (Path(source).resolve() for source in args.data):
             raise InputError(f"{path}: this would replace the input. Choose another --out.")
         if not args.overwrite:
             raise InputError(f"{path}: it exists. Choose another --out, or pass --overwrite.")

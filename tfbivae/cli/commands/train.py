@@ -10,8 +10,8 @@ from tfbivae.cli.printing import print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_data(parser)
     add = parser.add_argument
-    add("data", metavar="DATA", help="a table with a row for each user and item")
     add("--out", required=True, metavar="MODEL", help="a new folder, or a model to replace")
     add("--resume", action="store_true", help="go on with an interrupted run of the same command")
     add("--start", metavar="MODEL", help="begin with this model's weights and settings")

@@ -12,8 +12,8 @@ from tfbivae.cli.printing import print_json, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_data(parser)
     add = parser.add_argument
-    add("data", metavar="DATA", help="a table with a row for each user and item")
     add("--out", required=True, metavar="DIR", help="a new folder, or a search to go on with")
     add("--trials", type=int, metavar="N", help="how many in all (30 if there is no --minutes)")
     add("--minutes", type=float, metavar="M", help="start no trial likely to end after this")
@@ -39,10 +39,11 @@ def run(args: argparse.Namespace) -> None:
         result |= {"default_ndcg": first["ndcg"], "settings": tuned.best.settings}
         print_json(result | {"trials": table.to_dict("records")})
         return
-    print_table(table)
+    print_table(table[["trial", "status", "ndcg", "seconds"]])
     against = f"has {first['ndcg']:.4f}" if first["status"] == "done" else "diverged"
     print(
         f"\nTrial {best['trial']} is the best, with validation NDCG@"
         f"{tuned.best.settings['validation_k']} of {best['ndcg']:.4f}; the preset {against}.\n"
         f"Saved {folder / 'best'}. To train with its settings: --config {folder / 'settings.json'}"
+        f"\nEvery trial's settings are in {folder / 'trials.csv'}."
     )

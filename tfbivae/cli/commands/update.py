@@ -2,16 +2,24 @@
 
 import argparse
 import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from tfbivae.cli import listing, options, side_information
-from tfbivae.cli.printing import print_json
-from tfbivae.errors import InputError
+from tfbivae.cli.printing import note, print_json
+from tfbivae.data.summary import counted
+from tfbivae.errors import InputError, NoRowsError
+
+if TYPE_CHECKING:
+    from tfbivae.recommender import Recommender
+
+_KINDS = "users", "items", "interactions"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     add = parser.add_argument
-    add("data", nargs="?", metavar="DATA", help="new rows, read as the model's own data was")
+    add("data", nargs="*", metavar="DATA", help="new rows, read as the model's own data was")
     add("--out", required=True, metavar="MODEL", help="a new folder, or a model to replace")
     add("--epochs", type=int, metavar="N", help="passes over all rows (a quarter of the model's)")
     for side in ("users", "items"):
@@ -28,26 +36,49 @@ def run(args: argparse.Namespace) -> None:
     start = time.perf_counter()
     storage.check_destination(args.out)
     model = load(args.model, verify=True)
-    data = options.read_beside(args.data, model.seen, args)
-    forget = {name: listing.id_list(args, name) or () for name in ("forget_users", "forget_items")}
     inputs = side_information.read(args, model.seen)
-    if data is None and not any(forget.values()) and not inputs:
+    for side in ("user", "item"):
+        if ids := listing.id_list(args, f"forget_{side}s", model.seen, side):
+            inputs[f"forget_{side}s"] = ids
+    if not (args.data or inputs or args.forget_users_file or args.forget_items_file):
         raise InputError("there is nothing to add or to forget. Pass DATA, or --forget-users.")
+    try:
+        data = options.read_beside(args.data or None, model.seen, args)
+    except NoRowsError as error:  # a quiet day must not fail the nightly job
+        note(error)
+        data = None
 
-    from tfbivae.training.distribution import is_chief
-    from tfbivae.updating import update
+    if inputs or args.epochs is not None or (data is not None and data.adds_to(model.seen)):
+        from tfbivae.training.distribution import is_chief
+        from tfbivae.updating import update
 
-    inputs |= forget | {"devices": options.devices(args), "verbose": not args.quiet}
-    model = update(model, data, epochs=args.epochs, **inputs)
-    if not is_chief():
-        return
-    model.save(args.out)
-    result = {"model": args.out, "seconds": time.perf_counter() - start, **model.record["update"]}
+        inputs |= {"devices": options.devices(args), "verbose": not args.quiet}
+        model = update(model, data, epochs=args.epochs, **inputs)
+        if not is_chief():
+            return
+        model.save(args.out)
+        changes = model.record["update"]
+    else:
+        if Path(args.out).resolve() != Path(args.model).resolve():
+            model.save(args.out)
+        changes = _no_changes(model)
+    result = {"model": args.out, "seconds": time.perf_counter() - start, **changes}
     if args.json:
         print_json(result)
-        return
-    added, removed = (
-        ", ".join(f"{count:,} {name}" for name, count in result[change].items())
-        for change in ("added", "removed")
-    )
-    print(f"Saved {args.out} in {result['seconds']:.0f} s. Added {added}. Removed {removed}.")
+    else:
+        print(_in_words(result))
+
+
+def _no_changes(model: "Recommender") -> dict[str, Any]:
+    number, zeros = model.record.get("update", {}).get("number", 0), dict.fromkeys(_KINDS, 0)
+    return {"number": number, "epochs": 0, "added": zeros, "removed": zeros}
+
+
+def _in_words(result: dict[str, Any]) -> str:
+    if not result["epochs"]:
+        return f"Nothing is new, so {result['model']} holds the same model as before."
+    words = f"Saved {result['model']} in {result['seconds']:.0f} s."
+    for change in ("added", "removed"):
+        if counts := [counted(count, kind) for kind, count in result[change].items() if count]:
+            words += f" {change.capitalize()} {', '.join(counts)}."
+    return words
