@@ -38,7 +38,7 @@ def measure(folder: Path) -> dict[str, str]:
     job = prepare(split.train, split.validation)
     loop = Loop(job.build())
     record = train(loop, job.validation)
-    scores = {"calibration_rounds=0": max(record["history"]["val_ndcg"])}
+    scores = {"calibrate=false": max(record["history"]["val_ndcg"])}
     for name, value in NEUTRAL.items():
         loop.model.reset(job.settings.with_changes(**{name: value}))
         scores[f"{name}={round(value)}"] = train(loop, job.validation)["val_ndcg"]

@@ -21,9 +21,10 @@ from tfbivae.recommender import Recommender, load
 from tfbivae.training import freezing, state
 from tfbivae.training.checkpoints import Checkpoint
 from tfbivae.training.distribution import choose_strategy
+from tfbivae.training.holdout import choose_held_out, validation_matrix
 from tfbivae.training.loop import Loop
 from tfbivae.training.memory import check_memory
-from tfbivae.training.schedule import choose_held_out, train, validation_matrix
+from tfbivae.training.schedule import train
 from tfbivae.training.warm_start import WarmStart
 
 
@@ -104,6 +105,8 @@ def prepare(
         start = WarmStart(start)
     if start:
         settings = start.settings(settings, changes)
+    if start and not isinstance(data, Interactions):
+        data = read_like(data, start.saved.seen.options)
     data = read_interactions(data).compact()
     data.check_trainable()
     shape = Shape.of(data)
@@ -115,8 +118,8 @@ def prepare(
 
     held_out = None
     if validation is None:
-        held_out = choose_held_out(data, settings.holdout, settings.seed)
-        held_out = start.unseen(data, held_out) if start else held_out
+        learned = start.saved.seen if start else None
+        held_out = choose_held_out(data, settings.holdout, settings.seed, learned)
     else:
         validation = read_like(validation, data.options)
     if side_information := features.SideInformation(**sources):

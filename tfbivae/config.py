@@ -94,7 +94,7 @@ class Settings:
     # Validation
     holdout: float = _setting(0, 0.5)
     final_epochs: int = _setting()
-    calibration_rounds: int = _setting(0, 10)
+    calibrate: bool = _setting()
     patience: int = _setting(1)
     validation_k: int = _setting(1)
 

@@ -2,21 +2,19 @@
 
 import math
 import os
+import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from tfbivae.api import fit
-from tfbivae.data.ids import normalise
+from tfbivae.data.ids import normalise, warn_of_unknown
 from tfbivae.data.interactions import Interactions
 from tfbivae.data.reading import read_like
-from tfbivae.data.summary import Summary
-from tfbivae.errors import InputError
+from tfbivae.errors import InputError, NoRowsError
+from tfbivae.features import SideInformation
 from tfbivae.recommender import Recommender, load
-from tfbivae.recommender.lists import warn_of_unknown
-from tfbivae.training.warm_start import WarmStart
 
 _SHARE_OF_EPOCHS = 0.25
 _SHARE_OF_RATE = 0.3  # at the full rate, a short run ends before it has settled again
@@ -35,16 +33,26 @@ def update(
 
     It starts from `model`'s weights and trains on all rows, old and new, for `epochs`: by default
     a quarter of the first training's. `options` are those of `fit`, such as side information.
+    If nothing is new and `epochs` is not given, the result is `model` itself.
     """
     if not isinstance(model, Recommender):
         model = load(model, verify=True)
     forgotten = {"users": normalise(forget_users), "items": normalise(forget_items)}
-    start = WarmStart(model, forgotten)
     seen = model.seen
-    if data is not None:
-        seen = seen.merged(read_like(data, seen.options))
+    try:
+        seen = seen if data is None else seen.merged(read_like(data, seen.options))
+    except NoRowsError as error:  # a quiet day must not fail the nightly job
+        warnings.warn(str(error), stacklevel=1)
+    described = any(options.get(name) is not None for name in SideInformation.NAMES)
+    same = np.array_equal(seen.matrix.data, model.seen.matrix.data)
+    if same and epochs is None and not (described or any(map(len, forgotten.values()))):
+        return model
     seen = _without(seen, forgotten)
 
+    from tfbivae.api import fit  # only now, since TensorFlow takes seconds to load
+    from tfbivae.training.warm_start import WarmStart
+
+    start = WarmStart(model, forgotten)
     if epochs is None:
         epochs = max(2, math.ceil(_SHARE_OF_EPOCHS * model.settings["epochs"]))
     number = model.record.get("update", {}).get("number", 0) + 1
@@ -68,9 +76,7 @@ def _without(seen: Interactions, forgotten: Mapping[str, pd.Index]) -> Interacti
     left = seen.select(users[seen.rows()] & items[seen.matrix.indices]).compact()
     if min(left.matrix.shape) < 2:
         raise InputError("Fewer than two users or items would be left. Delete the model instead.")
-    source, columns = seen.summary.source, seen.summary.columns
-    summary = Summary(source, columns, len(left), {}, 0, len(left), *left.matrix.shape)
-    return replace(left, summary=summary)
+    return left.described_as(seen.summary.source)
 
 
 def _changes(before: Interactions, after: Interactions) -> dict[str, dict[str, int]]:

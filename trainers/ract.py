@@ -81,7 +81,7 @@ def arms(
                 base.save(folder)
         yield BASE, base
         for arm, inputs in (ARMS | (ABLATION if args.ablation else {})).items():
-            only_ract = {"ract": True, "epochs": 0, "calibration_rounds": 0}
+            only_ract = {"ract": True, "epochs": 0, "calibrate": False}
             yield arm, trained(base, seed=seed, critic_inputs=inputs, **only_ract)
 
 

@@ -1,9 +1,12 @@
 """Joining by id, coverage, and which reviews may be read."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from tfbivae.data.options import ReadOptions
 from tfbivae.errors import InputError
 
 
@@ -108,3 +111,9 @@ def test_only_reviews_of_training_interactions_are_read(side, shop, featured):
     pd.testing.assert_frame_equal(found, expected, atol=1e-5)
     assert f"{len(trained_on):,} of {len(reviews):,} rows belong to training" in notes[0]
     assert not features(reviews, None)[0].equals(found)  # so the changed words would have shown
+
+
+def test_side_information_does_not_bring_back_a_dropped_id(shop, featured):
+    data = replace(shop.data, options=ReadOptions(drop_items=("i50",)))
+    items = featured(data=data, item_text=shop.titles).data.items
+    assert set(shop.titles["item"]) - set(items) == {"i50"}

@@ -96,7 +96,7 @@ def test_a_known_users_history_gives_that_users_vector_and_calibration_is_as_sta
     np.testing.assert_allclose(vectors, users.values, atol=1e-5)
     np.testing.assert_allclose(spread, users.spread, atol=1e-5)
 
-    model.calibration.values.assign([-0.2, 0.1, 0.3])
+    model.calibration.assign([-0.2, 0.1, 0.3, 0.4])
     items = freezing.item_vectors(model)
     left, singular, right = np.linalg.svd(plain.values, full_matrices=False)
     gains = (singular**2 / np.mean(singular**2) + 0.3) ** -0.2
@@ -104,4 +104,6 @@ def test_a_known_users_history_gives_that_users_vector_and_calibration_is_as_sta
     expected = (left * singular * gains) @ right * relative[:, None] ** 0.1
     expected *= np.linalg.norm(plain.values) / np.linalg.norm(expected)
     np.testing.assert_allclose(items.values, expected, atol=1e-5)
-    np.testing.assert_allclose(items.bias, plain.bias + 0.3 * np.log(relative), atol=1e-5)
+    casual = (dense.T @ (dense.sum(1).mean() / dense.sum(1)) + 2) / (dense.sum(0) + 2)
+    bias = plain.bias + 0.3 * np.log(relative) + 0.4 * np.log(casual)
+    np.testing.assert_allclose(items.bias, bias, atol=1e-5)

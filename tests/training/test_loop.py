@@ -98,7 +98,7 @@ def test_early_stopping_restores_the_best_epoch(compiled, run, monkeypatch):
         return next(scores)
 
     monkeypatch.setattr(Validation, "score", score)
-    model = run(epochs=9, patience=3, calibration_rounds=0)
+    model = run(epochs=9, patience=3, calibrate=False)
     assert (len(means), model.record["best_epoch"]) == (5, 2)
     assert not np.array_equal(means[1], means[-1])
     np.testing.assert_array_equal(model.users.values, means[1])

@@ -54,9 +54,13 @@ def masked(run, loop):
     """A trained model under a mask, with its entries and its hidden ones as dense arrays."""
     run(ract_kl=0)
     loop.model.reveal(False)
-    loop.coach.mask()
+    ract.coach_of(loop).mask()
     entries = loop.model.seen.matrix.toarray()
-    return loop.coach, entries, loop.coach.actors[1].hidden(*np.indices(entries.shape), entries)
+    return (
+        ract.coach_of(loop),
+        entries,
+        ract.coach_of(loop).actors[1].hidden(*np.indices(entries.shape), entries),
+    )
 
 
 @pytest.fixture
@@ -84,7 +88,7 @@ def test_three_phases_lift_the_pretrained_model(result, planted):
 
 def test_the_critic_is_checked_on_other_users_and_needs_the_likelihood(result, run, loop):
     check = result.record["critic"]
-    assert not set(loop.coach.taught.users) & set(loop.coach.unseen.users)
+    assert not set(ract.coach_of(loop).taught.users) & set(ract.coach_of(loop).unseen.users)
     assert check["metric"] == "ndcg@20"
     assert check["correlation"] == pytest.approx(
         np.corrcoef(check["predicted"], check["true"])[0, 1], abs=1e-3
@@ -194,7 +198,7 @@ def test_a_harmful_run_leaves_the_model_that_pretraining_made(run):
     ruined = run(ract_rate=300, ract_table_rate=300)
     assert ruined.record["val_ndcg"] == plain.record["val_ndcg"]
     np.testing.assert_array_equal(ruined.users.values, plain.users.values)
-    with pytest.warns(RuntimeWarning, match="Lower the settings ract_rate"):
+    with pytest.warns(UserWarning, match="Lower the settings ract_rate"):
         diverged = run(ract_rate=1e38)
     np.testing.assert_array_equal(diverged.users.values, plain.users.values)
 
@@ -313,7 +317,7 @@ def test_the_trainer_compares_the_arms_under_the_default_preset(
     (tmp_path / "ratings.dat").write_text(text)  # as in MovieLens 10M
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "trainers")
     words = [tmp_path, "--models", "Default", "--json", "--set", "dimensions=8", "epochs=1"]
-    words += ["warm_rounds=0", "calibration_rounds=0", "critic_epochs=2"]
+    words += ["warm_rounds=0", "calibrate=false", "critic_epochs=2"]
     words += ["ract_epochs=10", "ract_table_rate=3"]
     monkeypatch.setattr("sys.argv", ["ract", *map(str, words)])
     importlib.import_module("ract").table()

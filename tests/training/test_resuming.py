@@ -10,6 +10,7 @@ from tfbivae import api, storage
 from tfbivae.errors import ModelError
 from tfbivae.training.checkpoints import Checkpoint
 from tfbivae.training.loop import Loop
+from tfbivae.training.record import Record
 from tfbivae.training.schedule import train
 
 SETTINGS = {"dimensions": 8, "epochs": 5, "patience": 5, "final_epochs": 2, "holdout": 0.1}
@@ -116,6 +117,17 @@ def test_another_runs_checkpoint_is_refused(loop, tmp_path):
     run(loop, Checkpoint(tmp_path, False, 0))
     with pytest.raises(ModelError, match="had different seed"):
         run(loop, Checkpoint(tmp_path, True), seed=1)
+
+
+def test_a_checkpoint_judged_on_other_rows_is_refused(loop, tmp_path):
+    checkpoint, record = Checkpoint(tmp_path, True, 0), Record()
+    first, second = (loop.model.data.matrix * factor for factor in (1, 2))
+    checkpoint.set_model(loop.model)
+    checkpoint.attach(loop.model, first, record, [])
+    loop.model.stop_training = False
+    checkpoint.on_epoch_end(0)
+    with pytest.raises(ModelError, match="had different validation data"):
+        checkpoint.attach(loop.model, second, record, [])
 
 
 def test_a_model_is_never_overwritten_by_a_checkpoint(saved_model):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import tfbivae
-from tfbivae import api, updating
+from tfbivae import api
 from tfbivae.errors import InputError, ModelError, SettingsError
 from tfbivae.training.warm_start import WarmStart
 
@@ -150,7 +150,7 @@ def test_the_command_forgets_in_place(cli, old, tmp_path, monkeypatch, make_reco
     (tmp_path / "gone").write_text("u2\nu3\n")
     assert "nothing to add" in cli("update", path, "--out", path).err
     # Training is tested above, and would only compile again here.
-    monkeypatch.setattr(updating, "fit", lambda seen, **_: make_recommender(seen=seen))
+    monkeypatch.setattr(api, "fit", lambda seen, **_: make_recommender(seen=seen))
     words = "--forget-users", "u1", "--forget-users-file", tmp_path / "gone", "--json"
     result = cli("update", path, "--out", path, *words)
     assert json.loads(result.out)["removed"]["users"] == 3
@@ -170,4 +170,4 @@ def test_forgetting_everyone_is_refused(old):
 
 def test_a_model_without_weights_is_refused(recommender):
     with pytest.raises(ModelError, match="no weights"):
-        tfbivae.update(recommender)
+        tfbivae.update(recommender, epochs=1)

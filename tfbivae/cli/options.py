@@ -56,11 +56,14 @@ def reading_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def read_data(path: str | list[str], args: argparse.Namespace) -> "Interactions":
-    """Read a table as the flags say, and note what was read."""
-    from tfbivae.data.reading import read_interactions
+def read_data(
+    path: str | list[str], args: argparse.Namespace, like: "Interactions | None" = None
+) -> "Interactions":
+    """Read a table as the flags say, and otherwise as `like` was read. Note what was read."""
+    from tfbivae.data.reading import read_interactions, read_like
 
-    data = read_interactions(path, **reading_options(args))
+    given = reading_options(args)
+    data = read_like(path, like.options, **given) if like else read_interactions(path, **given)
     note(data.summary)
     return data
 

@@ -93,10 +93,6 @@ class Interactions:
         )
         return replace(self, users=users, items=items, matrix=matrix, times=times)
 
-    def adds_to(self, other: "Interactions") -> bool:
-        """Whether merging these into `other` would change its matrix."""
-        return other.options.counts or len(other.merged(self)) > len(other)
-
     def described_as(self, source: str) -> "Interactions":
         """With a summary of these entries, in place of that of the rows they came from."""
         sizes = len(self), len(self.users), len(self.items)

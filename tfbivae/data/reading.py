@@ -35,11 +35,11 @@ def read_interactions(source: Any, **options: Any) -> Interactions:
     return _read(table, chosen, first=True)
 
 
-def read_like(source: Any, options: ReadOptions) -> Interactions:
+def read_like(source: Any, options: ReadOptions, **given: Any) -> Interactions:
     """Read test, validation or newer data the way that training data was read with `options`.
 
     The threshold applies if there are values, and a column's name if there is such a column.
-    Minimum counts never do.
+    Minimum counts never do. `given` options hold whatever `options` say.
     """
     if isinstance(source, Interactions):
         if "value" in source.summary.columns and source.options.threshold != options.threshold:
@@ -57,7 +57,7 @@ def read_like(source: Any, options: ReadOptions) -> Interactions:
         for role, name in wanted.items()
         if not columns.named(table.columns, str(name)) or (names_itself and str(name).isdecimal())
     }
-    carried = asdict(options) | absent | {"min_user_count": 1, "min_item_count": 1}
+    carried = asdict(options) | absent | {"min_user_count": 1, "min_item_count": 1} | given
     return _read(table, ReadOptions.from_mapping(carried), first=False)
 
 

@@ -21,15 +21,20 @@ def per_user(hits: np.ndarray, relevant: np.ndarray, k: int) -> dict[str, np.nda
     found = np.bincount(user, minlength=users)
     earlier = np.arange(len(user)) - (np.cumsum(found) - found)[user]
     possible = np.minimum(relevant, k)
-    ideal = np.cumsum(1 / np.log2(np.arange(possible.max(initial=0)) + 2))
     return {
-        "ndcg": np.bincount(user, 1 / np.log2(place + 2), users) / ideal[possible - 1],
+        "ndcg": np.bincount(user, 1 / np.log2(place + 2), users) / ideal_dcg(relevant, k),
         "recall": found / relevant,
         "precision": found / k,
         "map": np.bincount(user, (earlier + 1) / (place + 1), users) / possible,
         "mrr": np.bincount(user, (earlier == 0) / (place + 1), users),
         "hit_rate": (found > 0).astype(float),
     }
+
+
+def ideal_dcg(relevant: np.ndarray, k: int) -> np.ndarray:
+    """The DCG@k of a perfect list, for each count of held-out items."""
+    possible = np.minimum(relevant, k)
+    return np.cumsum(1 / np.log2(np.arange(possible.max(initial=0)) + 2))[possible - 1]
 
 
 def judged_lists(

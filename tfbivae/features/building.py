@@ -73,8 +73,10 @@ def _joined(
 ) -> tuple[pd.Index, list[svd.Block]]:
     """One side's ids with new ones appended, and each source as a matrix with a row for each."""
     ids = known = ids_of(seen, sources[0].side)
+    dropped = getattr(seen.options, f"drop_{sources[0].side}s")
     for source in sources:
-        ids = ids.append(source.ids[source.introduces].difference(ids, sort=False))
+        new = source.ids[source.introduces & ~source.ids.isin(dropped)]
+        ids = ids.append(new.difference(ids, sort=False))
     blocks, kept = [], np.arange(len(ids)) < len(known)
     for source in sources:
         usable = source.usable(seen)

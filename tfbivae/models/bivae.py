@@ -11,8 +11,8 @@ from tfbivae.config import Settings
 from tfbivae.data.batches import signed
 from tfbivae.data.interactions import Interactions
 from tfbivae.errors import SettingsError
+from tfbivae.models import calibration
 from tfbivae.models.block import Block
-from tfbivae.models.calibration import Calibration
 from tfbivae.models.decoder import NeuralDecoder
 from tfbivae.models.encoders import Encoder, FreePosterior, Perceptron, Tied
 from tfbivae.models.knobs import Knobs, structure
@@ -57,7 +57,13 @@ class BiVAE(keras.Model):
         given |= {"user_prior": user_prior, "item_prior": item_prior, "likelihood": likelihood}
         self.custom = tuple(name for name, part in given.items() if part)
         self.settings = settings = self._resolved(settings or Settings())
-        self.knobs, self.calibration = Knobs(), Calibration()
+        self.knobs = Knobs()
+        self.calibration = self.add_weight(
+            name="calibration",
+            shape=(len(calibration.NAMES),),
+            initializer="zeros",
+            trainable=False,
+        )
         self.seed, self.epoch, self.revealed = (
             self.add_weight(name=name, shape=(), dtype=dtype, initializer="zeros", trainable=False)
             for name, dtype in (("seed", "int64"), ("epoch", "int64"), ("revealed", "float32"))
@@ -70,8 +76,8 @@ class BiVAE(keras.Model):
         self.decoder = NeuralDecoder(settings.dimensions, units) if units else None
         if units and self.likelihood.normalised:
             raise SettingsError("The multinomial likelihood needs decoder_units=0.")
-        if units and settings.calibration_rounds:
-            raise SettingsError("A neural decoder needs calibration_rounds=0.")
+        if units and settings.calibrate:
+            raise SettingsError("A neural decoder needs calibrate=false.")
 
         sides, layouts = [], []
         for name, rows, encoder, prior, features in (
@@ -92,6 +98,7 @@ class BiVAE(keras.Model):
         self.loss_tracker = keras.metrics.Mean(name="loss")
         # Replicas are slow when eager. A partial's traces are not counted with other models'.
         self._warm = tf.function(partial(self._warming_round), autograph=False)
+        self.encode = tf.function(partial(self._encode), autograph=False)
         self.built = True
         self.reset(settings)
 
@@ -173,7 +180,7 @@ class BiVAE(keras.Model):
         self.knobs.set(settings)
         self.seed.assign(settings.seed)
         self.epoch.assign(0)
-        self.calibration.values.assign(tf.zeros(3))
+        self.calibration.assign(tf.zeros_like(self.calibration))
         random = np.random.default_rng(settings.seed)
         for block, sign in zip(self.blocks, (-1, 1), strict=True):
             block.side.reset(settings, random, sign * self._starting_offset())
@@ -192,6 +199,11 @@ class BiVAE(keras.Model):
         for block in self.blocks:
             self.distribute_strategy.run(block.begin)
             self.distribute_strategy.run(block.end, (block.shards, True))
+
+    def _encode(self) -> None:
+        """Fill both sides' cached tables from the present weights."""
+        for block in self.blocks:
+            self.distribute_strategy.run(block.encode, (block.shards,))
 
     def reveal(self, revealed: bool = True) -> None:
         """From now on, learn from the held-out entries too."""

@@ -54,7 +54,7 @@ class Block:
 
         table = self.side.table
         self.optimizer = copy(self.dense_weights, lambda: self.rates()[0])
-        self.table_optimizer = copy([table.values] * table.dense, lambda: self.rates()[1])
+        self.table_optimizer = copy([table.values] * table.dense, self._table_rate)
 
     def rates(self) -> tuple[tf.Tensor, tf.Tensor]:
         """The learning rates of the dense weights and of the table."""
@@ -186,6 +186,9 @@ class Block:
         kept = noise.uniform(noise.derive(self.key(DROPOUT), row, column)) >= rate
         return value * tf.cast(kept, tf.float32) / (1 - rate)
 
+    def _table_rate(self) -> tf.Tensor:
+        return self.rates()[1] * self.side.table.pace(self.steps)
+
     def _table_update(
         self, shard: Shard, step: tf.Tensor, by_pooled: tf.Tensor, by_echoes: tf.Tensor | None
     ) -> tf.Tensor | None:
@@ -193,7 +196,7 @@ class Block:
         gradient = self.table_gradient(shard, step, by_pooled, by_echoes)
         if self.side.table.dense:
             return gradient
-        self.side.table.descend(gradient, self.rates()[1])
+        self.side.table.descend(gradient, self._table_rate())
         return None
 
     def _pool_all(self, shard: Shard) -> tf.Tensor:

@@ -41,7 +41,7 @@ class Encoder(keras.layers.Layer):
     def shift(self, offset: np.ndarray) -> None:
         """Start with `offset`, shape [dimensions], added to every mean, if the encoder can."""
 
-    def calibrate(self, pooled: tf.Tensor, degree: tf.Tensor) -> None:
+    def adapt(self, pooled: tf.Tensor, degree: tf.Tensor) -> None:
         """Adapt to the scale of the first layer's output for all rows, before training starts."""
 
     def frozen(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -123,7 +123,7 @@ class Tied(Encoder):
         self.gain.assign(1.0)
         return np.zeros((columns, self.width), np.float32)
 
-    def calibrate(self, pooled: tf.Tensor, degree: tf.Tensor) -> None:
+    def adapt(self, pooled: tf.Tensor, degree: tf.Tensor) -> None:
         """Choose the gain that gives the hidden layer a root mean square of 1."""
         energy = tf.reduce_mean(tf.square(pooled), 1) * tf.maximum(degree, 1) ** (
             -2 * self.degree_power

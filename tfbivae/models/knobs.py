@@ -11,7 +11,7 @@ _UNCOMPILED = (
     "repeats",
     "warm_rounds",
     "final_epochs",
-    "calibration_rounds",
+    "calibrate",
     "patience",
     "validation_k",
     "ract",

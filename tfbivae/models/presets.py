@@ -7,8 +7,7 @@ from tfbivae.config import Settings
 from tfbivae.data.interactions import Interactions
 from tfbivae.errors import SettingsError
 
-# In a batch. The default's rate suits eight steps a pass, and is lowered where this forces more.
-_MOST_ROWS = 2048
+_MOST_ROWS = 2048  # in a batch
 
 
 class Shape(NamedTuple):
@@ -52,7 +51,7 @@ def _paper(rate: float) -> dict[str, Any]:
         "batch_size": 128,
         "learning_rate": rate,
         "table_learning_rate": rate,
-        # The one departure: at a constant rate, the last epoch is wherever the noise left it.
+        # Not the paper's: at a constant rate, the last epoch is wherever the noise left it.
         "cooldown": 0.25,
         "final_rate": 0.05,
         "table_optimizer": "auto",
@@ -61,7 +60,7 @@ def _paper(rate: float) -> dict[str, Any]:
         "ract_rate": 1.5,
         "ract_table_rate": 0.75,
         "final_epochs": 10,
-        "calibration_rounds": 0,
+        "calibrate": False,
         "patience": 100,
         "validation_k": 50,
     }
@@ -73,8 +72,17 @@ def _dimensions(shape: Shape) -> int:
         540 * (70_000 / (shape.users + shape.items)) ** (1 / 2),
         540 * (800_000 / shape.entries) ** (1 / 3),
     )
-    wanted = min(min(shape.users, shape.items) / 5, affordable, 1024)
+    shorter = min(shape.users, shape.items)
+    supported = max(shorter / 5, min(shorter, shape.entries / 400, 256))
+    wanted = min(supported, affordable, 1024)
     return 64 * max(1 + (affordable < 128), round(wanted / 64))
+
+
+def _sampled_columns(shape: Shape, dimensions: int) -> int:
+    """More on sparse data, where few empty cells score highly and a small sample misses them."""
+    affordable = 2.2e11 / ((shape.users + shape.items) * dimensions)
+    wanted = min(4 / shape.density, min(shape.users, shape.items) / 5, affordable, 8192)
+    return 1024 * max(1, int(wanted / 1024))
 
 
 def _default(shape: Shape, dimensions: int, likelihood: str | None) -> dict[str, Any]:
@@ -125,17 +133,16 @@ def _default(shape: Shape, dimensions: int, likelihood: str | None) -> dict[str,
         "epochs": 10 if shape.entries < 10_000_000 else 8,
         "batch_size": min(_MOST_ROWS, max(1, shorter // 8)),
         "learning_rate": 0.01,
-        "table_learning_rate": law(0.066, -0.36, 0.22)
-        * _within(8 * _MOST_ROWS / shorter, 0, 1) ** 0.5,
+        "table_learning_rate": law(0.066, -0.36, 0.22),
         "cooldown": 1,
         "final_rate": 0.6,
         "table_optimizer": "rows",
-        "sampled_columns": 1024,
+        "sampled_columns": _sampled_columns(shape, dimensions),
         "ract_metric": "ndcg",
         "ract_k": 100,
         "ract_epochs": 4,
         # Long histories need less hiding to give a target, and lose more by it.
-        "ract_hidden": min(0.5, max(0.2, 1.5 * (shape.users / shape.entries) ** 0.5)),
+        "ract_hidden": _within(1.5 * (shape.users / shape.entries) ** 0.5, 0.2, 0.5),
         "ract_term": "tempered",
         "ract_kl": 0.015,
         "ract_rate": 0.1,
@@ -144,7 +151,7 @@ def _default(shape: Shape, dimensions: int, likelihood: str | None) -> dict[str,
         "critic_inputs": "all",
         "holdout": 0.05,
         "final_epochs": 1,
-        "calibration_rounds": 1,
+        "calibrate": True,
         "patience": 3,
         "validation_k": 50,
     }
@@ -158,7 +165,7 @@ def resolve(settings: Settings, shape: Shape) -> Settings:
     """`settings` with every open choice made."""
     values = _default(shape, settings.dimensions or _dimensions(shape), settings.likelihood)
     if settings.decoder_units:
-        values["calibration_rounds"] = 0
+        values["calibrate"] = False
     tied = settings.preset == "default" and not (settings.user_posterior or settings.item_posterior)
     if tied and (settings.hidden or settings.activation):
         raise SettingsError(

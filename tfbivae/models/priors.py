@@ -29,9 +29,6 @@ def _mixture(means: tf.Tensor) -> tfp.distributions.Distribution:
 class Prior(keras.layers.Layer):
     """The standard Gaussian. A custom prior overrides `distribution`."""
 
-    leads = False
-    """Whether the posterior's mean is this prior's mean plus the encoder's output."""
-
     def distribution(self, rows: tf.Tensor, dimensions: int) -> tfp.distributions.Distribution:
         """The prior of these rows, with event shape [dimensions]."""
         return _gaussian(tf.zeros(dimensions))
@@ -88,10 +85,8 @@ class LeadingPrior(FeaturePrior):
     """CAP for a tied encoder, whose KL term is too light to move the means.
 
     The features are added to the posterior's mean instead, and the other side's table follows
-    them. T is fitted once, by least squares, to place the rows that have no entries.
+    them. T is fitted by least squares, only to place the rows that have no entries.
     """
-
-    leads = True
 
     def __init__(self, features: np.ndarray, knobs: Knobs, **kwargs: Any) -> None:
         super().__init__(features, **kwargs)

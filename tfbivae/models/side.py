@@ -12,7 +12,7 @@ from tfbivae.data.batches import strata
 from tfbivae.models import noise
 from tfbivae.models.encoders import Encoder, Tied, uniform
 from tfbivae.models.knobs import Knobs
-from tfbivae.models.priors import Prior
+from tfbivae.models.priors import LeadingPrior, Prior
 from tfbivae.models.table import Table
 
 tfd = tfp.distributions
@@ -93,7 +93,7 @@ class Side(keras.layers.Layer):
     def posterior(self, pooled: tf.Tensor, rows: tf.Tensor) -> tfp.distributions.Independent:
         """q(latents | entries) of these rows, from their first layer's output."""
         mean, scale = self.encoder(pooled, tf.gather(self.degrees, rows))
-        if self.prior.leads:
+        if isinstance(self.prior, LeadingPrior):
             mean += self.prior.distribution(rows, self.dimensions).mean()
         return tfd.Independent(tfd.Normal(mean, scale), 1)
 
@@ -104,10 +104,10 @@ class Side(keras.layers.Layer):
         normal = posterior.distribution
         return normal.loc + normal.scale * noise.normal(key, rows, self.dimensions)
 
-    def publish(self, pooled: tf.Tensor, key: tf.Tensor, calibrate: tf.Tensor) -> None:
+    def publish(self, pooled: tf.Tensor, key: tf.Tensor, warming: tf.Tensor) -> None:
         """Fill the cached tables from the first layer's output for every row."""
         rows = tf.range(self.size)
-        tf.cond(calibrate, lambda: self.encoder.calibrate(pooled, self.degrees.value), lambda: None)
+        tf.cond(warming, lambda: self.encoder.adapt(pooled, self.degrees.value), lambda: None)
         posterior = self.posterior(pooled, rows)
         prior, observed = self.prior.distribution(rows, self.dimensions), self.degrees[:, None] > 0
         placed = prior.mean()

@@ -10,6 +10,7 @@ from tfbivae.models.knobs import Knobs
 from tfbivae.models.sparse import Columns, Rows
 
 _DECAY = 0.999  # a step, as for Adam's second moment
+_USUAL_STEPS = 8  # in a pass
 
 
 class Table(keras.layers.Layer):
@@ -30,8 +31,16 @@ class Table(keras.layers.Layer):
     def reset(self, values: np.ndarray) -> None:
         """Start from these weights, with no memory of earlier gradients."""
         self.values.assign(values)
+        self.forget_gradients()
+
+    def forget_gradients(self) -> None:
+        """Clear the second moments."""
         self.energy.assign(tf.zeros_like(self.energy))
         self.steps.assign(0.0)
+
+    def pace(self, steps: int) -> float:
+        """The share of the learning rate that a pass of this many steps takes."""
+        return 1.0
 
     def pool(self, rows: Rows) -> tf.Tensor:
         """The layer's output, shape [rows, width]."""
@@ -82,6 +91,10 @@ class TiedTable(Table):
         """Start from this residual."""
         super().reset(values)
         self.anchor.assign(tf.zeros_like(self.anchor))
+
+    def pace(self, steps: int) -> float:
+        """A rare row moves as the root of `steps`, and must not outrun the anchor in one pass."""
+        return min(1.0, _USUAL_STEPS / steps) ** 0.5
 
     def begin(self, steps: int, means: tf.Tensor, degrees: tf.Tensor) -> None:
         """Swap the anchor for one made of `means`, and let the learned residual fade a little."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from scipy import sparse
 
 from tfbivae import storage
 from tfbivae.errors import ModelError
@@ -29,9 +30,15 @@ class Checkpoint(keras.callbacks.Callback):
         if self._exists() and "run" not in storage.read(folder)[0]:
             raise ModelError(f"{folder}: this is a model, not a checkpoint. Move it away.")
 
-    def attach(self, model: BiVAE, record: Record, variables: Sequence[keras.Variable]) -> None:
+    def attach(
+        self,
+        model: BiVAE,
+        validation: sparse.csr_array | None,
+        record: Record,
+        variables: Sequence[keras.Variable],
+    ) -> None:
         """Follow this state from now on; when resuming, first fill it from the folder."""
-        self.record, self.variables, self.run = record, variables, _fingerprint(model)
+        self.record, self.variables, self.run = record, variables, _fingerprint(model, validation)
         self.writes = is_chief(model.distribute_strategy)
         if self.resume and self._exists():
             self._load()
@@ -67,10 +74,11 @@ class Checkpoint(keras.callbacks.Callback):
         self.record.best_weights = [np.array(a) for n, a in arrays.items() if n.startswith("best.")]
 
 
-def _fingerprint(model: BiVAE) -> dict[str, Any]:
+def _fingerprint(model: BiVAE, validation: sparse.csr_array | None) -> dict[str, Any]:
     """What two runs must share for one to continue the other."""
     return {
         "data": checksum(model.data.matrix, model.held_out),
         **model.settings.as_dict(),
+        "validation data": checksum(validation),
         "side information or layers": [tuple(weight.shape) for weight in model.weights],
     }

@@ -4,10 +4,11 @@ import numpy as np
 
 from tfbivae.evaluation.vectors import Decoded, Vectors
 from tfbivae.models.bivae import BiVAE
+from tfbivae.models.calibration import Calibration
 from tfbivae.models.encoders import Tied
 from tfbivae.models.fold_in import FoldIn
 from tfbivae.models.priors import LeadingPrior
-from tfbivae.models.side import Side, log_relative
+from tfbivae.models.side import Side
 from tfbivae.training.short_histories import with_doubt, with_popular_shift
 
 
@@ -17,9 +18,13 @@ def vectors(model: BiVAE) -> tuple[Vectors, Vectors]:
 
 
 def item_vectors(model: BiVAE) -> Vectors:
-    """The items as they are scored: they carry the scale of the logits, and the calibration."""
-    items = _posterior(model, model.items, model.settings.logit_scale)
-    return model.calibration.apply(items, log_relative(model.seen.item_degrees()))
+    """The items as they are scored."""
+    return Calibration(uncalibrated_items(model), model.seen)(model.calibration.numpy())
+
+
+def uncalibrated_items(model: BiVAE) -> Vectors:
+    """The items' posteriors, which carry the scale of the logits."""
+    return _posterior(model, model.items, model.settings.logit_scale)
 
 
 def _posterior(model: BiVAE, side: Side, scale: float) -> Vectors:

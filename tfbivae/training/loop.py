@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 import tensorflow as tf
@@ -23,7 +23,6 @@ class Loop:
             model.compile()
         self.model = model
         self.blocks = blocks or model.blocks
-        self.coach: Any = None  # what RaCT has compiled for this model
         self._passes = [self._compile(block) for block in self.blocks]
         self._epoch = tf.function(self._both_blocks, autograph=False)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import keras
 import numpy as np
@@ -19,11 +20,19 @@ _EPOCH_USERS = 512  # the most that are ranked in one epoch
 _CRITIC_RATE = 0.003
 _CRITIC_BATCHES = 4  # into which an epoch's users are cut
 _STEPS_ALONE, _STEPS_WITH_ACTOR = 32, 4  # the critic's, in an epoch
+_COACHES: WeakKeyDictionary[Loop, "Coach"] = WeakKeyDictionary()
+
+
+def coach_of(loop: Loop) -> "Coach":
+    """What RaCT has compiled for `loop.model`. It is kept for as long as the loop is."""
+    if loop not in _COACHES:
+        _COACHES[loop] = Coach(loop.model)
+    return _COACHES[loop]
 
 
 def phases(loop: Loop, judges: Sequence[keras.callbacks.Callback]) -> list[Phase]:
     """The critic's pre-training, and then actor-critic training, of `loop.model`."""
-    coach = loop.coach = loop.coach or Coach(loop.model)
+    coach = coach_of(loop)
     coach.reset()
     settings = loop.model.settings
     if settings.critic_inputs == "control":
@@ -78,8 +87,7 @@ class Coach(keras.callbacks.Callback):
 
     def unmask(self) -> None:
         """Leave the model as an ordinary epoch does: encoded from every entry, and unweighted."""
-        for block in self.model.blocks:
-            self.strategy.run(block.encode, (block.shards,))
+        self.model.encode()
         self.model.users.weight.assign(tf.minimum(self.model.users.degrees, 1.0))
 
     def teach(self, steps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -189,8 +197,7 @@ class MaskedLoop(Loop):
                 left = self.until - int(model.epoch.numpy())
                 if left == settings.ract_epochs:  # the ELBO's gradients were on another scale
                     for table in (model.users.table, model.items.table):
-                        table.energy.assign(tf.zeros_like(table.energy))
-                        table.steps.assign(0.0)
+                        table.forget_gradients()
                 coach.fade.assign(min(1.0, left / settings.ract_epochs))
                 loss = super().epoch()
             coach.unmask()

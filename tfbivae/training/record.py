@@ -56,5 +56,9 @@ class Record(keras.callbacks.Callback):
 
     def summary(self) -> dict[str, Any]:
         """The run as JSON."""
-        best = {"best_epoch": self.best_epoch, "val_ndcg": self.best_score}
-        return {"history": self.history, "phases": self.phases} | (best if self.best_epoch else {})
+        summary: dict[str, Any] = {"history": self.history, "phases": self.phases}
+        if self.best_epoch:
+            summary["best_epoch"] = self.best_epoch
+        if self.best_score >= 0:  # the weights that a run started from have a score and no epoch
+            summary["val_ndcg"] = self.best_score
+        return summary

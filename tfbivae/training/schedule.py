@@ -7,11 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 from scipy import sparse
 
-from tfbivae.data.interactions import Interactions
-from tfbivae.errors import DivergedError, InputError
+from tfbivae.errors import DivergedError
 from tfbivae.training import ract
 from tfbivae.training.calibrating import Calibrating
 from tfbivae.training.checkpoints import Checkpoint
@@ -21,8 +19,6 @@ from tfbivae.training.progress import Progress
 from tfbivae.training.record import Record
 from tfbivae.training.validation import Validation
 
-_FEWEST_HELD_OUT = 100  # fewer say nothing about which epoch is best
-_MOST_HELD_OUT = 100_000
 _UNJUDGED = (
     "No rows can be held out to check that RaCT helps, so its last epoch is kept. "
     "Pass --validation with rows that the model has not seen."
@@ -31,33 +27,6 @@ _DIVERGED = (
     "RaCT diverged, so the best epoch before that is kept. "
     "Lower the settings ract_rate and ract_table_rate."
 )
-
-
-def choose_held_out(data: Interactions, share: float, seed: int) -> np.ndarray | None:
-    """A mask over `data.matrix.data`, or None if the data is too small to spare enough."""
-    draws = np.random.default_rng(seed).random(len(data), np.float32)
-    held = draws < min(share, _MOST_HELD_OUT / len(data))
-    kept = data.select(~held)
-    # An entry whose user or item would be left with nothing could not be predicted.
-    at = np.flatnonzero(held)
-    users = np.searchsorted(data.matrix.indptr, at, side="right") - 1
-    held[at] = (kept.user_degrees()[users] > 0) & (kept.item_degrees()[data.matrix.indices[at]] > 0)
-    return held if held.sum() >= _FEWEST_HELD_OUT else None
-
-
-def validation_matrix(
-    data: Interactions, validation: Interactions, repeats: bool
-) -> sparse.csr_array:
-    """The entries of `validation` that a model of `data` can be judged on."""
-    matrix = validation.aligned(data.users, data.items)
-    if not repeats:
-        matrix = matrix - matrix.multiply(data.matrix > 0)
-    if not matrix.nnz:
-        raise InputError(
-            f"{validation.summary.source}: no row is a new pair of a user and an item that the "
-            "training data knows. Use a split of the same data, such as `tfbivae split` writes."
-        )
-    return matrix
 
 
 def train(
@@ -91,7 +60,7 @@ def train(
         blocks = dict.fromkeys(block for phase in phases for block in phase.loop.blocks)
         optimizers = [variable for block in blocks for variable in block.optimizer_variables]
         extra = [variable for phase in phases for variable in phase.variables]
-        checkpoint.attach(model, record, [*model.weights, *optimizers, *extra])
+        checkpoint.attach(model, validation, record, [*model.weights, *optimizers, *extra])
         last.append(checkpoint)
 
     def run(number: int, phase: Phase) -> None:
@@ -109,7 +78,7 @@ def train(
             if not record.best_weights:
                 raise
             record.phases[-1]["diverged"] = True
-            warnings.warn(_DIVERGED, RuntimeWarning, stacklevel=2)
+            warnings.warn(_DIVERGED, stacklevel=2)
     if model.held_out is not None:
 
         def reveal(logs: Any) -> None:
@@ -122,7 +91,5 @@ def train(
         winner = phases[-1].loop if won else loop
         run(len(phases), Phase("With every row", winner, model.settings.final_epochs, first))
     record.restore_best(model)
-    summary = record.summary() | (loop.coach.summary() if model.settings.ract else {})
-    if record.best_score >= 0:
-        summary["val_ndcg"] = record.best_score
+    summary = record.summary() | (ract.coach_of(loop).summary() if model.settings.ract else {})
     return summary | {"seconds": time.perf_counter() - start}

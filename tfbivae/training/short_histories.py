@@ -1,6 +1,7 @@
 """Keeping the list for a history of a few items at least as good as the popular one."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -28,6 +29,7 @@ def with_doubt(encoder: FoldIn, items: Vectors, seen: Interactions) -> FoldIn:
     history = sparse.csr_array((whole.data[read], (rows, whole.indices[read])), whole.shape)
     vectors, rest = encoder(history)[0], whole - history
 
+    @cache
     def score(doubt: float) -> float:
         return ndcg(lambda some: items.scores((1 - doubt) * vectors[some]), rest, history, 50, rows)
 

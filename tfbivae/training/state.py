@@ -33,9 +33,10 @@ def learned(model: BiVAE) -> Iterator[Learned]:
             for name, variable in _named(layer):
                 full = f"{block.side.name}.{name if name == FEATURES else f'{part}.{name}'}"
                 yield Learned(full, variable, *_rows_of(block, layer, name, variable))
-    for part in ("decoder", "likelihood", "calibration"):
+    for part in ("decoder", "likelihood"):
         for name, variable in _named(getattr(model, part)):
             yield Learned(f"{part}.{name}", variable)
+    yield Learned("calibration", model.calibration)
 
 
 def arrays(model: BiVAE, fold_in: FoldIn | None) -> dict[str, np.ndarray]:

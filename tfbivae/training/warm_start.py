@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any
 import keras
 import numpy as np
 import pandas as pd
-import tensorflow as tf
 
 from tfbivae.config import Settings
 from tfbivae.data.interactions import Interactions
 from tfbivae.errors import ModelError, SettingsError
 from tfbivae.models.bivae import BiVAE
 from tfbivae.training import state
-from tfbivae.training.schedule import _FEWEST_HELD_OUT
 
 if TYPE_CHECKING:
     from tfbivae.recommender import Recommender
@@ -47,14 +45,6 @@ class WarmStart:
                 )
         return result
 
-    def unseen(self, data: Interactions, held_out: np.ndarray | None) -> np.ndarray | None:
-        """`held_out` without the entries that the saved model has learned: they cannot judge it."""
-        if held_out is None:
-            return None
-        seen = self.saved.seen.aligned(data.users, data.items)
-        held_out = held_out & (seen[data.rows(), data.matrix.indices] == 0)
-        return held_out if held_out.sum() >= _FEWEST_HELD_OUT else None
-
     def carried(
         self, data: Interactions, parts: Mapping[str, Any]
     ) -> tuple[Interactions, dict[str, Any]]:
@@ -78,12 +68,7 @@ class WarmStart:
             if name in saved.weights and not name.endswith(state.FEATURES):
                 _fill(variable, saved.weights[name], sources[side] if side else None, axis)
 
-        @tf.function(autograph=False)
-        def publish() -> None:
-            for block in model.blocks:
-                model.distribute_strategy.run(block.encode, (block.shards,))
-
-        publish()
+        model.encode()
 
     def _features(
         self, side: str, ids: pd.Index, fresh: np.ndarray | None

@@ -26,11 +26,11 @@ def run(args: argparse.Namespace) -> None:
     start = time.perf_counter()
     storage.check_destination(args.out)
     settings = options.settings_from(args)
-    data = options.read_data(args.data, args)
+    saved = load(args.start, verify=True) if args.start else None
+    data = options.read_data(args.data, args, saved.seen if saved else None)
     data.check_trainable()
     inputs = options.training_inputs(args, data) | {"resume": args.resume}
-    if args.start:
-        inputs["start"] = load(args.start, verify=True)
+    inputs["start"] = saved
 
     from tfbivae.api import fit
     from tfbivae.training.distribution import is_chief

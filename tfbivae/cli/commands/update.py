@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from tfbivae import storage
     from tfbivae.recommender import load
+    from tfbivae.updating import update
 
     start = time.perf_counter()
     storage.check_destination(args.out)
@@ -44,24 +45,22 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("there is nothing to add or to forget. Pass DATA, or --forget-users.")
     try:
         data = options.read_beside(args.data or None, model.seen, args)
-    except NoRowsError as error:  # a quiet day must not fail the nightly job
+    except NoRowsError as error:  # `update` would go on too, but the flags are applied here
         note(error)
         data = None
 
-    if inputs or args.epochs is not None or (data is not None and data.adds_to(model.seen)):
+    inputs |= {"devices": options.devices(args), "verbose": not args.quiet}
+    updated = update(model, data, epochs=args.epochs, **inputs)
+    if updated is model:
+        changes = _no_changes(model)
+    else:
         from tfbivae.training.distribution import is_chief
-        from tfbivae.updating import update
 
-        inputs |= {"devices": options.devices(args), "verbose": not args.quiet}
-        model = update(model, data, epochs=args.epochs, **inputs)
         if not is_chief():
             return
-        model.save(args.out)
-        changes = model.record["update"]
-    else:
-        if Path(args.out).resolve() != Path(args.model).resolve():
-            model.save(args.out)
-        changes = _no_changes(model)
+        changes = updated.record["update"]
+    if updated is not model or Path(args.out).resolve() != Path(args.model).resolve():
+        updated.save(args.out)
     result = {"model": args.out, "seconds": time.perf_counter() - start, **changes}
     if args.json:
         print_json(result)
