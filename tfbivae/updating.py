@@ -17,7 +17,6 @@ from tfbivae.features import SideInformation
 from tfbivae.recommender import Recommender, load
 
 _SHARE_OF_EPOCHS = 0.25
-_SHARE_OF_RATE = 0.3  # at the full rate, a short run ends before it has settled again
 
 
 def update(
@@ -50,6 +49,7 @@ def update(
     seen = _without(seen, forgotten)
 
     from tfbivae.api import fit  # only now, since TensorFlow takes seconds to load
+    from tfbivae.models.bivae import SETTLING_RATE
     from tfbivae.training.warm_start import WarmStart
 
     start = WarmStart(model, forgotten)
@@ -60,7 +60,7 @@ def update(
     seed = (model.settings["seed"] + number) % 2**31
     once = {"epochs": epochs, "holdout": 0, "seed": seed}
     for rate in ("learning_rate", "table_learning_rate"):
-        once[rate] = _SHARE_OF_RATE * model.settings[rate]
+        once[rate] = SETTLING_RATE * model.settings[rate]
     updated = fit(seen, start=start, **once | options)
     updated.settings |= {name: model.settings[name] for name in (*once, "warm_rounds")}
     updated.record["update"] = {"number": number, "epochs": epochs} | _changes(

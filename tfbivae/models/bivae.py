@@ -23,6 +23,9 @@ from tfbivae.models.side import Side
 from tfbivae.models.sparse import Layout, Shard
 from tfbivae.models.table import Table, TiedTable
 
+SETTLING_RATE = 0.3
+"""The share of its rates at which a trained model takes in more entries, so as not to be shaken."""
+
 
 class Step(NamedTuple):
     """A batch whose block is known when the step is traced."""
@@ -162,7 +165,8 @@ class BiVAE(keras.Model):
         done = tf.cast(self.epoch, tf.float32) / tf.maximum(self.knobs.epochs - 1, 1)
         left = tf.clip_by_value((1 - done) / self.knobs.cooldown, 0, 1)
         final = self.knobs.final_rate
-        return (final + (1 - final) * left) * self.optimizer.learning_rate
+        settling = 1 - (1 - SETTLING_RATE) * self.revealed
+        return (final + (1 - final) * left) * settling * self.optimizer.learning_rate
 
     def table_rate(self) -> tf.Tensor:
         """The first layers' learning rate, which keeps its proportion to the optimizer's."""
@@ -206,7 +210,7 @@ class BiVAE(keras.Model):
             self.distribute_strategy.run(block.encode, (block.shards,))
 
     def reveal(self, revealed: bool = True) -> None:
-        """From now on, learn from the held-out entries too."""
+        """From now on, learn from the held-out entries too, at the settling rate."""
         self.revealed.assign(float(revealed))
         held_out = None if revealed else self.held_out
         self.seen = self.data if held_out is None else self.data.select(~held_out)

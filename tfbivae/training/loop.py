@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import keras
@@ -24,7 +25,8 @@ class Loop:
         self.model = model
         self.blocks = blocks or model.blocks
         self._passes = [self._compile(block) for block in self.blocks]
-        self._epoch = tf.function(self._both_blocks, autograph=False)
+        # A partial's traces are not counted with other loops', which would set off a warning.
+        self._epoch = tf.function(partial(self._both_blocks), autograph=False)
 
     def _compile(self, block: Block) -> Callable[[Shard], tf.Tensor]:
         """A function that takes every step of a block, with no Python in between."""

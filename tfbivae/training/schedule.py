@@ -83,7 +83,10 @@ def train(
 
         def reveal(logs: Any) -> None:
             record.best_weights = []  # nothing is left to judge by, so the last epoch is kept
+            resumed = bool(model.revealed.numpy())
             model.reveal()
+            if not resumed:
+                model.encode()
 
         latest = record.phases[len(phases) - 1]  # RaCT goes on only if it holds the best epoch
         won = record.best_epoch > latest["after"] and "diverged" not in latest
