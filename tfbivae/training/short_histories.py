@@ -15,7 +15,7 @@ _FEWEST_USERS, _MOST_USERS = 100, 1000
 
 
 def with_doubt(encoder: FoldIn, items: Vectors, seen: Interactions) -> FoldIn:
-    """For the tied encoder, whose scores tend to the popularity bias as its vector shrinks.
+    """For the tied encoder, whose list comes close to the popular one as its vector shrinks.
 
     Where one item says little, its vector is shrunk. That is judged by reading one item of each of
     some users, and ranking their others.
@@ -33,7 +33,9 @@ def with_doubt(encoder: FoldIn, items: Vectors, seen: Interactions) -> FoldIn:
     def score(doubt: float) -> float:
         return ndcg(lambda some: items.scores((1 - doubt) * vectors[some]), rest, history, 50, rows)
 
-    if score(0) > 1.05 * score(1):
+    counts = seen.item_degrees().astype(np.float32)
+    popular = ndcg(lambda some: np.tile(counts, (len(some), 1)), rest, history, 50, rows)
+    if score(0) > 1.05 * popular:
         return encoder
     doubt = np.array(max((0, 0.5, 0.75, 0.9), key=score), np.float32)
     return replace(encoder, weights={**encoder.weights, "doubt": doubt})
