@@ -27,3 +27,8 @@ def test_no_hits_and_flat_slopes_change_nothing():
     scores, slopes, gains, listed = choices(50, [0.5])
     assert best_mixture(scores[:0], slopes[:, :0], gains[:0], listed[:0]) == [0]
     assert best_mixture(scores, 0 * slopes, gains, listed) == [0]
+
+
+def test_a_number_with_next_to_no_effect_stays_in_bounds():
+    scores, slopes, gains, listed = choices(500, [0.5])
+    assert best_mixture(scores, 1e-5 * slopes, gains, listed) == [1]

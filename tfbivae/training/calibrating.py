@@ -14,6 +14,7 @@ from tfbivae.training.validation import Validation
 
 _CANDIDATES = 100  # for each user
 _PROBE = 0.05  # a change in one number, small enough for scores to follow it in a straight line
+_FURTHEST = 1.0  # a number with next to no effect would be given a value that overflows
 _PENALTY = 50  # on the square of a standardised coefficient, against one unit of loss for a user
 _USERS_AT_ONCE = 16  # whose candidates' vectors stay in the processor's cache
 
@@ -77,7 +78,7 @@ def best_mixture(
     # The first coefficient is a temperature. Near 0 it would make the others' ratios to it explode.
     bounds = [(0.1, None)] + [(None, None)] * len(slopes)
     x = optimize.minimize(loss, np.eye(len(terms))[0], jac=True, bounds=bounds).x / sizes
-    return x[1:] / x[0]
+    return np.clip(x[1:] / x[0], -_FURTHEST, _FURTHEST)
 
 
 def _scores(users: np.ndarray, items: Vectors, positions: np.ndarray) -> np.ndarray:
