@@ -57,7 +57,7 @@ def served_features(model, user: str, item: str, users: pd.Index) -> Calls:
 
 
 def peer(model: tfbivae.Recommender) -> dict[str, float]:
-    seen = sparse.csr_matrix(model.seen.matrix)
+    seen = sparse.csr_matrix(model.seen.matrix, copy=True)  # the mapped arrays are read-only
     with threadpool_limits(1, "blas"):
         als = AlternatingLeastSquares(model.settings["dimensions"], random_state=0)
         fitting = seconds(lambda: als.fit(seen, show_progress=False), 1)

@@ -132,9 +132,15 @@ def test_spread_matches_simulation(recommender):
     assert table["spread"][3:].isna().all()
 
 
-def test_explored_lists_are_draws_from_the_posterior(recommender):
+@pytest.mark.parametrize("users", [["u2"], ["u2", "u3"]])
+@pytest.mark.parametrize("width", [1, None])
+def test_explored_lists_are_draws_from_the_posterior(recommender, users, width):
+    recommender.items = replace(recommender.items, spread=recommender.items.spread[:, :width])
+
     def draw(seed, **options):
-        return recommender.recommend("u2", 60, explore=1, seed=seed, **options)
+        return recommender.recommend(users, 60, explore=1, seed=seed, **options).query(
+            "user == 'u2'"
+        )
 
     assert draw(1).equals(draw(1))
     assert draw(1)["item"].tolist() != draw(2)["item"].tolist()

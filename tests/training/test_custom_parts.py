@@ -87,4 +87,4 @@ def test_without_its_classes_a_model_still_lists_and_says_what_else_it_needs(tra
     assert saved.recommend("u0", 1)["item"][0] in subprocess.check_output(command, text=True)
     monkeypatch.delitem(keras.saving.get_custom_objects(), "tests>Sharp")
     with pytest.raises(ModelError, match="custom likelihood"):
-        tfbivae.update(folder)
+        tfbivae.update(folder, epochs=1)

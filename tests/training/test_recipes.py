@@ -21,7 +21,7 @@ def test_the_launch_script_describes_the_cluster(tmp_path):
     task = {"type": "worker", "index": 1}
     assert json.loads(config) == {"cluster": {"worker": ["a:1", "b:2"]}, "task": task}
     args = build_parser("train").parse_args(words)
-    assert (args.data, args.out, args.resume) == ("my data.csv", "model", True)
+    assert (args.data, args.out, args.resume) == (["my data.csv"], "model", True)
 
 
 def test_the_kubernetes_job_names_its_own_pods():

@@ -89,12 +89,17 @@ def tables(
         return values + options.explore * spread * random.standard_normal(values.shape, np.float32)
 
     vectors = candidates.vectors
-    ranked = replace(vectors, values=draw(vectors.values, vectors.spread))
+    # For one query, a draw for each score is as good as one for the whole table, and far cheaper.
+    alone = options.explore and len(queries.ids) == 1
+    shared = vectors if alone else replace(vectors, values=draw(vectors.values, vectors.spread))
 
     def table(batch: np.ndarray) -> pd.DataFrame:
         known = queries.known[batch]
         values, spread = queries.posterior(batch)
-        drawn = draw(values, spread)
+        drawn, ranked = draw(values, spread), shared
+        if alone:
+            variances = vectors.spread**2 @ (drawn**2).reshape(vectors.spread.shape[1], -1).sum(1)
+            ranked = replace(vectors, bias=draw(vectors.bias, np.sqrt(variances)))
         popularity = None if known.all() else candidates.popularity()
 
         def score(rows: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ class Progress(keras.callbacks.Callback):
     def __init__(self, label: str) -> None:
         super().__init__()
         self.label = label
+        self.bar = tqdm(disable=True)
 
     def on_train_begin(self, logs: Any = None) -> None:
         self.bar = tqdm(
@@ -28,5 +29,6 @@ class Progress(keras.callbacks.Callback):
         self.bar.set_postfix({name: f"{value:.4g}" for name, value in logs.items()}, refresh=False)
         self.bar.update()
 
-    def on_train_end(self, logs: Any = None) -> None:
+    def close(self) -> None:
+        """End the bar's line. Keras has no hook for a run that fails."""
         self.bar.close()

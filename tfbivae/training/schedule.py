@@ -68,7 +68,11 @@ def train(
             record.begin_phase(model, phase.label, phase.epochs)
         if number == len(record.phases) - 1:  # a resumed run skips the phases that it finished
             bar = [Progress(phase.label)] if verbose and is_chief(model.distribute_strategy) else []
-            phase.loop.run(record.until, [*phase.first, *callbacks, *last, *bar])
+            try:
+                phase.loop.run(record.until, [*phase.first, *callbacks, *last, *bar])
+            finally:  # a bar that is left open would be drawn again below the error
+                for progress in bar:
+                    progress.close()
 
     run(0, phases[0])
     for number, phase in enumerate(phases[1:], 1):

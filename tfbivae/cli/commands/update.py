@@ -64,6 +64,8 @@ def run(args: argparse.Namespace) -> None:
     result = {"model": args.out, "seconds": time.perf_counter() - start, **changes}
     if args.json:
         print_json(result)
+    elif updated is model:
+        print(f"Nothing is new, so {args.out} holds the same model as before.")
     else:
         print(_in_words(result))
 
@@ -74,8 +76,6 @@ def _no_changes(model: "Recommender") -> dict[str, Any]:
 
 
 def _in_words(result: dict[str, Any]) -> str:
-    if not result["epochs"]:
-        return f"Nothing is new, so {result['model']} holds the same model as before."
     words = f"Saved {result['model']} in {result['seconds']:.0f} s."
     for change in ("added", "removed"):
         if counts := [counted(count, kind) for kind, count in result[change].items() if count]:
