@@ -44,8 +44,9 @@ class Calibrating(keras.callbacks.Callback):
         """The change in `values` that best tells held-out items from the rest of the top ones."""
         model = self.model
         items = Calibration(uncalibrated_items(model), model.seen)
-        users, positions, gains = self.judge.candidates(model, items(values), _CANDIDATES)
-        scores = _scores(users, items(values), positions)
+        current = items(values)
+        users, positions, gains = self.judge.candidates(model, current, _CANDIDATES)
+        scores = _scores(users, current, positions)
         probes = values + _PROBE * np.eye(len(values))
         slopes = [(_scores(users, items(probe), positions) - scores) / _PROBE for probe in probes]
         return best_mixture(scores, np.stack(slopes), gains, positions >= 0)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tfbivae.data.interactions import Interactions
-from tfbivae.evaluation import ndcg
+from tfbivae.evaluation import Popularity, ndcg
 from tfbivae.evaluation.vectors import Vectors
 from tfbivae.models.fold_in import FoldIn
 
@@ -33,9 +33,7 @@ def with_doubt(encoder: FoldIn, items: Vectors, seen: Interactions) -> FoldIn:
     def score(doubt: float) -> float:
         return ndcg(lambda some: items.scores((1 - doubt) * vectors[some]), rest, history, 50, rows)
 
-    counts = seen.item_degrees().astype(np.float32)
-    popular = ndcg(lambda some: np.tile(counts, (len(some), 1)), rest, history, 50, rows)
-    if score(0) > 1.05 * popular:
+    if score(0) > 1.05 * ndcg(Popularity(seen).scores, rest, history, 50, rows):
         return encoder
     doubt = np.array(max((0, 0.5, 0.75, 0.9), key=score), np.float32)
     return replace(encoder, weights={**encoder.weights, "doubt": doubt})
